@@ -138,7 +138,8 @@ static void find_multicast_transit(struct route_unseen_cdg *cdg, uint32_t group)
         cdg->has_transit[cdg->ports[i]] |= fabric_mft_forwards(cdg->fabric, group, cdg->ports[i]);
 }
 
-static void add_tables(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables)
+/* By the tables in force, since no other entry ever leads to an unseen switch. */
+static void find_transit(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables)
 {
     const struct fabric *fabric = cdg->fabric;
     fabric_lid last = 0;
@@ -151,12 +152,16 @@ static void add_tables(struct route_unseen_cdg *cdg, struct fabric_lft *const *t
         groups = CS_MAX(groups, fabric_mft_end(fabric_node(fabric, node)));
     }
     cdg->tables = tables;
-    memset(cdg->has_transit, false, fabric->port_count);
     for (fabric_lid lid = 1; lid <= last; lid++)
         find_unicast_transit(cdg, lid);
     for (uint32_t group = 0; group < groups; group++)
         find_multicast_transit(cdg, group);
-    FABRIC_EACH_NODE(node, fabric) {
+}
+
+static void add_tables(struct route_unseen_cdg *cdg, struct fabric_lft *const *tables)
+{
+    cdg->tables = tables;
+    FABRIC_EACH_NODE(node, cdg->fabric) {
         fabric_lid top = tables[node] ? CS_MIN(tables[node]->top, FABRIC_MAX_UNICAST_LID) : 0;
 
         for (fabric_lid lid = 1; lid <= top; lid++)
@@ -192,6 +197,7 @@ struct route_unseen_cdg *route_unseen_cdg_create(const struct fabric *fabric, un
     }
     FABRIC_EACH_NODE(node, fabric)
         tables[node] = fabric_node(fabric, node)->lft;
+    find_transit(cdg, tables);
     add_tables(cdg, tables);
     route_port_cdg_add_mfts(&cdg->checked);
     cdg->in_force = route_port_cdg_copy(&cdg->checked);
@@ -423,10 +429,10 @@ void route_unseen_cdg_try_link(struct route_unseen_cdg *cdg, struct fabric_table
                                uint32_t group, fabric_port_id port)
 {
     const struct fabric *fabric = cdg->fabric;
-    const fabric_port_id ends[] = {port, fabric_peer(fabric, port)};
+    const fabric_port_id ends[] = {port, route_end_in_sight(fabric, port)};
 
     cdg->group = group;
-    for (size_t i = 0; i < CS_COUNT(ends); i++) {
+    for (size_t i = 0; i < CS_COUNT(ends) && ends[i] != FABRIC_NONE; i++) {
         FABRIC_EACH_PORT_OF(branch, fabric_node_of(fabric, ends[i])) {
             route_visit_mft_deps(&cdg->admitted, mfts, group, branch, try, cdg);
             if (route_switch_beyond(fabric, branch) != FABRIC_NONE)

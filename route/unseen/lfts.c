@@ -172,26 +172,32 @@ static unsigned trace_all(struct planner *planner, struct fabric_lft *const *tab
     return found;
 }
 
+/* Keeps the entry if its dependencies are safe. */
+static bool try_entry(struct planner *planner, fabric_port_id exit, fabric_lid lid)
+{
+    const struct fabric_port *port = fabric_port(planner->fabric, exit);
+    uint8_t *entry = &planner->kept[port->node]->exits[lid];
+
+    *entry = port->number;
+    route_unseen_cdg_try_entry(planner->cdg, port->node, lid);
+    if (!route_unseen_cdg_settle(planner->cdg))
+        *entry = FABRIC_NO_EXIT;
+    return *entry != FABRIC_NO_EXIT;
+}
+
 static bool try_exit(struct planner *planner, fabric_port_id exit, fabric_lid lid)
 {
     fabric_node_id next = routed_beyond(planner, exit);
 
     if (next == FABRIC_NONE || planner->states[next] < ARRIVES)
         return false;
-
-    const struct fabric_port *port = fabric_port(planner->fabric, exit);
-    uint8_t *entry = &planner->kept[port->node]->exits[lid];
     /* A switch that cannot be written goes on using its old entry. */
     if (fabric_lft_is_frozen(fabric_node(planner->fabric, next)) &&
         planner->kept[next]->exits[lid] != fabric_lft_exit(planner->in_force[next], lid))
         return false;
-    *entry = port->number;
-    route_unseen_cdg_try_entry(planner->cdg, port->node, lid);
-    if (!route_unseen_cdg_settle(planner->cdg)) {
-        *entry = FABRIC_NO_EXIT;
+    if (!try_entry(planner, exit, lid))
         return false;
-    }
-    planner->states[port->node] = planner->states[next];
+    planner->states[fabric_port(planner->fabric, exit)->node] = planner->states[next];
     return true;
 }
 
@@ -396,20 +402,30 @@ bool route_unseen_keep_all(const struct route_job *job, struct route_tables *pla
     return is_kept;
 }
 
-/* Returns whether the LID lies beyond unseen switches. */
-static bool keep_last_hops(struct planner *planner, fabric_lid lid)
+/* The port by which the switch sends the LID to an unseen one, or FABRIC_NONE. */
+static fabric_port_id last_hop(const struct planner *planner, fabric_node_id node, fabric_lid lid)
 {
-    bool any = false;
+    fabric_port_id exit = exit_in(planner, planner->in_force, node, lid);
 
+    return exit != FABRIC_NONE && fabric_port(planner->fabric, exit)->unseen ? exit : FABRIC_NONE;
+}
+
+static bool lies_beyond(const struct planner *planner, fabric_lid lid)
+{
     EACH_SWITCH(node, planner) {
-        fabric_port_id exit = exit_in(planner, planner->in_force, *node, lid);
-
-        if (exit == FABRIC_NONE || !fabric_port(planner->fabric, exit)->unseen)
-            continue;
-        planner->kept[*node]->exits[lid] = fabric_port(planner->fabric, exit)->number;
-        any = true;
+        if (last_hop(planner, *node, lid) != FABRIC_NONE)
+            return planner->egresses[lid] == FABRIC_NONE;
     }
-    return any;
+    return false;
+}
+
+/* Even these must be tried: a silent switch may feed them, with what the plan now sends it. */
+static void keep_last_hops(struct planner *planner, fabric_lid lid)
+{
+    EACH_SWITCH(node, planner) {
+        if (last_hop(planner, *node, lid) != FABRIC_NONE)
+            try_entry(planner, last_hop(planner, *node, lid), lid);
+    }
 }
 
 void route_unseen_keep_beyond(const struct route_job *job, struct route_tables *plan)
@@ -418,13 +434,17 @@ void route_unseen_keep_beyond(const struct route_job *job, struct route_tables *
     bool *is_beyond = cs_alloc(job->top + 1U, sizeof(bool));
 
     for (fabric_lid lid = 1; lid <= job->top; lid++) {
-        is_beyond[lid] = planner.egresses[lid] == FABRIC_NONE && keep_last_hops(&planner, lid);
+        is_beyond[lid] = lies_beyond(&planner, lid);
         EACH_SWITCH(node, &planner) {
             if (!is_beyond[lid])
                 planner.kept[*node]->exits[lid] = fabric_lft_exit(plan->by_node[*node], lid);
         }
     }
     route_unseen_cdg_begin(planner.cdg, planner.kept, false);
+    for (fabric_lid lid = 1; lid <= job->top; lid++) {
+        if (is_beyond[lid])
+            keep_last_hops(&planner, lid);
+    }
     for (fabric_lid lid = 1; lid <= job->top && !route_is_cancelled(job); lid++) {
         if (is_beyond[lid])
             grow(&planner, lid);

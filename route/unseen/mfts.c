@@ -44,14 +44,23 @@ static bool has_link(const struct route_unseen_groups *groups, fabric_port_id po
 static void put_link(struct route_unseen_groups *groups, fabric_port_id port, bool is_in)
 {
     const struct fabric *fabric = groups->fabric;
-    const fabric_port_id ends[] = {port, fabric_peer(fabric, port)};
+    const fabric_port_id ends[] = {port, route_end_in_sight(fabric, port)};
 
     for (size_t i = 0; i < CS_COUNT(ends); i++) {
-        if (!groups->is_frozen[fabric_port(fabric, ends[i])->node])
+        if (ends[i] != FABRIC_NONE && !groups->is_frozen[fabric_port(fabric, ends[i])->node])
             route_mft_put(fabric, groups->mfts, groups->group, ends[i], is_in);
     }
     if (is_in)
         route_unseen_cdg_try_link(groups->cdg, groups->mfts, groups->group, port);
+}
+
+static void keep_link(struct route_unseen_groups *groups, fabric_port_id port)
+{
+    if (!had(groups, port) || groups->is_stale[fabric_port(groups->fabric, port)->node])
+        return;
+    put_link(groups, port, true);
+    if (!route_unseen_cdg_settle(groups->cdg))
+        put_link(groups, port, false);
 }
 
 static bool is_usable(const struct fabric *fabric, fabric_port_id port)
@@ -101,24 +110,24 @@ static void keep_tree(struct route_unseen_groups *groups)
     }
     FABRIC_EACH_PORT(port, fabric) {
         fabric_node_id node = fabric_port(fabric, port)->node;
-        bool stays =
-            (fabric_port(fabric, port)->unseen && !groups->is_stale[node]) ||
-            (groups->is_frozen[node] && route_live_switch_beyond(fabric, port) != FABRIC_NONE &&
-             fabric_is_switch_in_sight(fabric_node(fabric, node)));
 
-        if (stays && had(groups, port))
+        if (groups->is_frozen[node] && fabric_is_switch_in_sight(fabric_node(fabric, node)) &&
+            had(groups, port) &&
+            (fabric_port(fabric, port)->unseen ||
+             route_live_switch_beyond(fabric, port) != FABRIC_NONE))
             route_mft_put(fabric, groups->mfts, groups->group, port, true);
+    }
+    /* Even these must be tried: a frozen switch may feed them. */
+    FABRIC_EACH_PORT(port, fabric) {
+        if (fabric_port(fabric, port)->unseen)
+            keep_link(groups, port);
     }
     FABRIC_EACH_PORT(port, fabric) {
         fabric_port_id peer = fabric_peer(fabric, port);
 
-        if (peer > port || !fabric_is_switch_in_sight(fabric_node_of(fabric, port)) ||
-            !is_usable(fabric, port) || !had(groups, port) || !had(groups, peer) ||
-            groups->is_stale[fabric_port(fabric, port)->node])
-            continue;
-        put_link(groups, port, true);
-        if (!route_unseen_cdg_settle(groups->cdg))
-            put_link(groups, port, false);
+        if (peer <= port && fabric_is_switch_in_sight(fabric_node_of(fabric, port)) &&
+            is_usable(fabric, port) && had(groups, peer))
+            keep_link(groups, port);
     }
 }
 

@@ -5,6 +5,12 @@
 
 #include "route/unicast.h"
 
+/* The far end of the port's link, or FABRIC_NONE if that is unseen. */
+static inline fabric_port_id route_end_in_sight(const struct fabric *fabric, fabric_port_id port)
+{
+    return fabric_port(fabric, port)->unseen ? FABRIC_NONE : fabric_peer(fabric, port);
+}
+
 /* ---- lfts.c ---- */
 
 /* 'plan' is the router's, which leaves the unseen switches out. Returns false, and leaves it as it
