@@ -36,6 +36,7 @@ struct transition {
     struct route_overlap overlap;
     struct route_waves *waves;
     struct fabric_changes waiting, writing; /* the switches that have something to do */
+    bool is_mid_wave;                       /* some blocks wait for the way to their switch */
     bool any_put_off;                       /* to the last leg, as they are stuck */
 
     struct fabric_changes written; /* in any leg */
@@ -116,8 +117,8 @@ static void start_transition(struct sm_sweep *sweep, fabric_node_id id)
         start_rewrite(sweep, id);
 }
 
-/* Returns whether there were any. */
-static bool write_unconfirmed_blocks(struct sm_sweep *sweep, fabric_node_id id)
+/* Returns whether it has sent any. */
+static bool write_unconfirmed_blocks(struct sm_sweep *sweep, fabric_node_id id, bool may_wait)
 {
     const struct fabric_node *node = fabric_node(sweep->fabric, id);
     const bool *first = node->lft->confirmed;
@@ -125,7 +126,13 @@ static bool write_unconfirmed_blocks(struct sm_sweep *sweep, fabric_node_id id)
     bool any = false;
 
     for (const bool *at = first; (at = memchr(at, false, (size_t)(end - at))); at++) {
-        sm_ask(sweep, &set_block, node->first_port, (uint32_t)(at - first));
+        struct sm_call call = {&set_block, node->first_port, (uint32_t)(at - first)};
+
+        if (may_wait && sm_way_is_being_written(sweep, &call)) {
+            transition_of(sweep)->is_mid_wave = true;
+            continue;
+        }
+        sm_ask(sweep, call.op, call.port, call.block);
         any = true;
     }
     return any;
@@ -139,17 +146,24 @@ static void start_transitions(struct sm_sweep *sweep)
     }
 }
 
-/* Returns whether there was anything to write. Routes keep waiting for a switch whose write has
- * failed. The next sweep plans around it. */
-static bool write_wave(struct sm_sweep *sweep)
+/* Routes keep waiting for a switch whose write has failed. The next sweep plans around it. */
+static bool write_switches(struct sm_sweep *sweep, bool may_wait)
 {
     bool writing = false;
 
+    transition_of(sweep)->is_mid_wave = false;
     FABRIC_EACH_CHANGED_NODE(id, &transition_of(sweep)->writing) {
         if (!has_failed(sweep, id))
-            writing |= write_unconfirmed_blocks(sweep, id);
+            writing |= write_unconfirmed_blocks(sweep, id, may_wait);
     }
     return writing;
+}
+
+/* Returns whether there was anything to write. */
+static bool write_wave(struct sm_sweep *sweep)
+{
+    return write_switches(sweep, true) ||
+           (transition_of(sweep)->is_mid_wave && write_switches(sweep, false));
 }
 
 static bool waits_for_rewrite(const struct sm_sweep *sweep, fabric_node_id id)
@@ -198,7 +212,7 @@ static void rewrite_next_switches(struct sm_sweep *sweep)
         level = levels->of[id];
         room--;
         start_transition(sweep, id);
-        write_unconfirmed_blocks(sweep, id);
+        write_unconfirmed_blocks(sweep, id, false);
     }
 }
 
@@ -298,13 +312,18 @@ static void withdraw(struct sm_sweep *sweep)
 {
     const struct route_overlap *overlap = &transition_of(sweep)->overlap;
 
+    /* All first, so that no request is sent by a route that is about to go. */
     for (size_t i = 0; i < overlap->count; i++) {
         struct route_entry entry = overlap->withdrawals[i];
-        struct fabric_lft *table = route_waves_edit(transition_of(sweep)->waves, entry.node);
+
+        route_waves_edit(transition_of(sweep)->waves, entry.node)->exits[entry.lid] =
+            FABRIC_NO_EXIT;
+    }
+    for (size_t i = 0; i < overlap->count; i++) {
+        struct route_entry entry = overlap->withdrawals[i];
+        struct fabric_lft *table = fabric_node(sweep->fabric, entry.node)->lft;
         uint32_t block = entry.lid / FABRIC_LFT_BLOCK;
 
-        table->exits[entry.lid] = FABRIC_NO_EXIT;
-        /* The bytes are made when it is sent, so one request takes all of the block's. */
         if (table->confirmed[block])
             sm_ask(sweep, &set_block, fabric_node(sweep->fabric, entry.node)->first_port, block);
         table->confirmed[block] = false;
@@ -349,6 +368,8 @@ static bool move(struct sm_sweep *sweep)
         transition_of(sweep)->phase != MOVING && transition_of(sweep)->overlap.count;
 
     transition_of(sweep)->phase = MOVING;
+    if (transition_of(sweep)->is_mid_wave && write_wave(sweep))
+        return true;
     if (review_rewrites(sweep)) {
         rewrite_next_switches(sweep);
         return true;
@@ -393,8 +414,8 @@ static enum sm_step write_lfts(struct sm_sweep *sweep)
     struct transition *transition = sweep->state;
 
     /* Between two waves every route works, unless some are paused, so balancing can stop there. */
-    sweep->gave_way =
-        sm_is_to_give_way(sweep) && !transition->has_withdrawn && !transition->overlap.midway;
+    sweep->gave_way = sm_is_to_give_way(sweep) && !transition->has_withdrawn &&
+                      !transition->overlap.midway && !transition->is_mid_wave;
     if (sweep->gave_way || (transition->phase == PROVING && !prove(sweep)))
         return SM_STOP;
     if (transition->phase == IN_FORCE)

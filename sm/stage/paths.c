@@ -20,7 +20,6 @@ enum verdict {
 /* What is known of a port's link; for port 0, of the switch's PortStateChange. */
 struct sm_check {
     enum verdict verdict;
-    enum verdict by_lid;  /* port 0: whether LIDs lead to the switch and back */
     uint32_t first, last; /* of the calls that wait for it, counted from 1 */
 };
 
@@ -37,7 +36,8 @@ void sm_paths_begin(struct sm_paths *paths)
     paths->checks = NULL;
     paths->held = NULL;
     paths->check_count = paths->check_room = paths->held_count = paths->held_room = 0;
-    paths->lost_by_lid = 0;
+    fabric_changes_free(&paths->lost_by_lid);
+    paths->losses_by_lid = 0;
 }
 
 void sm_paths_free(struct sm_paths *paths)
@@ -197,51 +197,79 @@ static void hold_until_sure(struct sm_sweep *sweep, const struct sm_call *call, 
 
 /* ---- Routes by LID ---- */
 
-/* Whether the route between two end ports worked before this sweep and still does. */
-static bool has_kept_route(const struct sm_sweep *sweep, fabric_port_id from, fabric_port_id to)
+/* From the worst to the best. */
+enum reach {
+    BROKEN,
+    BEING_WRITTEN,
+    WORKS,
+};
+
+static bool is_being_written(const struct sm_sweep *sweep, fabric_node_id id, fabric_lid lid)
 {
-    const struct fabric *fabric = sweep->fabric, *before = sweep->previous;
+    const struct fabric_lft *lft = fabric_node(sweep->fabric, id)->lft;
+
+    return !lft->confirmed[lid / FABRIC_LFT_BLOCK] &&
+           (id >= sweep->previous->node_count ||
+            fabric_lft_exit(fabric_node(sweep->previous, id)->lft, lid) != lft->exits[lid]);
+}
+
+/* The route between two end ports. The entry at the switch 'updated' counts as written. */
+static enum reach trace(const struct sm_sweep *sweep, fabric_port_id from, fabric_port_id to,
+                        fabric_node_id updated)
+{
+    const struct fabric *fabric = sweep->fabric;
     fabric_port_id at = fabric_on_switch(fabric, from) ? from : fabric_peer(fabric, from);
     fabric_lid lid = fabric_lid_of(fabric, to);
+    enum reach reach = WORKS;
 
-    for (unsigned hop = 0; hop < FABRIC_MAX_TRACE && at < before->port_count; hop++) {
-        const struct fabric_node *node = fabric_node(before, fabric_port(fabric, at)->node);
+    for (unsigned hop = 0; hop < FABRIC_MAX_TRACE && at < sweep->previous->port_count; hop++) {
+        fabric_node_id id = fabric_port(fabric, at)->node;
+        const struct fabric_node *node = fabric_node(fabric, id);
         unsigned exit = fabric_lft_exit(node->lft, lid);
 
-        if (exit > node->info.port_count || fabric_may_route_itself(node))
-            return false;
+        if (exit > node->info.port_count || fabric_may_route_itself(node) ||
+            lid > fabric_node(sweep->previous, id)->switch_info.lft_top)
+            return BROKEN;
+        if (id != updated && is_being_written(sweep, id, lid))
+            reach = BEING_WRITTEN;
         if (!exit)
-            return node->first_port == to;
+            return node->first_port == to ? reach : BROKEN;
 
         const struct fabric_port *out = fabric_port(fabric, node->first_port + exit);
         if (out->info.state != FABRIC_ACTIVE)
-            return false;
+            return BROKEN;
         if (!out->faces_switch)
-            return out->peer == to;
+            return out->peer == to ? reach : BROKEN;
         at = out->peer;
     }
-    return false;
+    return BROKEN;
 }
 
 /* A repair writes the tables of far more switches than could be asked for their paths. Omni-Path
  * asks for many ports in one SMP, and so has enough to spare. */
-static bool may_go_by_lid(struct sm_sweep *sweep, const struct sm_call *call)
+static enum reach reach_by_lid(const struct sm_sweep *sweep, const struct sm_call *call)
 {
-    fabric_port_id port0 = port0_of(sweep, call->port), local = sweep->fabric->local_port;
+    const struct fabric *fabric = sweep->fabric;
+    fabric_port_id port0 = port0_of(sweep, call->port), local = fabric->local_port;
+    bool is_lft = call->op->attribute == UMAD_SM_ATTR_LINEAR_FT;
 
-    if ((call->op->attribute != UMAD_SM_ATTR_LINEAR_FT &&
-         call->op->attribute != UMAD_SM_ATTR_MCAST_FT) ||
+    if ((!is_lft && call->op->attribute != UMAD_SM_ATTR_MCAST_FT) ||
         sweep->env->family != &ib_infiniband || sweep->progress != SM_READ_BACK ||
-        sweep->written.routes_moved || sweep->written.routes_paused ||
-        sweep->fabric->has_shared_lids)
-        return false;
+        fabric->has_shared_lids || fabric_changes_have(&paths_of(sweep)->lost_by_lid, port0))
+        return BROKEN;
 
-    struct sm_check *check = check_of(paths_of(sweep), port0);
-    if (check->by_lid == UNKNOWN)
-        check->by_lid = has_kept_route(sweep, local, port0) && has_kept_route(sweep, port0, local)
-                            ? SOUND
-                            : UNSOUND;
-    return check->by_lid == SOUND;
+    /* The reply to the Set that mends the way back takes that way. */
+    bool mends = is_lft && call->block == fabric_lid_of(fabric, local) / FABRIC_LFT_BLOCK;
+    enum reach there = trace(sweep, local, port0, FABRIC_NONE);
+    enum reach back =
+        trace(sweep, port0, local, mends ? fabric_port(fabric, port0)->node : FABRIC_NONE);
+    return CS_MIN(there, back);
+}
+
+bool sm_way_is_being_written(const struct sm_sweep *sweep, const struct sm_call *call)
+{
+    return sweep->is_narrow && sm_doubtful_hop(sweep, call->port) != FABRIC_NONE &&
+           reach_by_lid(sweep, call) == BEING_WRITTEN;
 }
 
 enum sm_way sm_choose_way(struct sm_sweep *sweep, const struct sm_call *call)
@@ -253,7 +281,7 @@ enum sm_way sm_choose_way(struct sm_sweep *sweep, const struct sm_call *call)
         call->op->beyond ? first_in_doubt(sweep, call->port) : sm_doubtful_hop(sweep, call->port);
     if (hop == FABRIC_NONE)
         return SM_BY_DIRECTED_ROUTE;
-    if (may_go_by_lid(sweep, call))
+    if (reach_by_lid(sweep, call) == WORKS)
         return SM_BY_LID;
     hold_until_sure(sweep, call, hop);
     return SM_LATER;
@@ -263,8 +291,8 @@ void sm_ask_again_directly(struct sm_sweep *sweep, const struct sm_call *call)
 {
     struct sm_paths *paths = paths_of(sweep);
 
-    check_of(paths, port0_of(sweep, call->port))->by_lid = UNSOUND;
-    if (++paths->lost_by_lid > MOST_LOST_BY_LID)
+    fabric_changes_add(&paths->lost_by_lid, port0_of(sweep, call->port));
+    if (++paths->losses_by_lid > MOST_LOST_BY_LID)
         sweep->is_misled = true;
     else
         sm_ask(sweep, call->op, call->port, call->block);

@@ -30,7 +30,8 @@ struct sm_paths {
     struct sm_check *checks;
     struct sm_held_call *held;
     size_t check_count, check_room, held_count, held_room;
-    unsigned lost_by_lid;
+    struct fabric_changes lost_by_lid; /* the switches, by port 0 */
+    unsigned losses_by_lid;
 };
 
 void sm_paths_free(struct sm_paths *paths);
@@ -53,6 +54,9 @@ enum sm_way {
 };
 
 enum sm_way sm_choose_way(struct sm_sweep *sweep, const struct sm_call *call);
+/* Whether the request could go by LID, and so save that proof, once the LFT blocks that are not
+ * confirmed yet have been written. */
+bool sm_way_is_being_written(const struct sm_sweep *sweep, const struct sm_call *call);
 /* For a request by LID that got no reply: sends it by directed route. */
 void sm_ask_again_directly(struct sm_sweep *sweep, const struct sm_call *call);
 

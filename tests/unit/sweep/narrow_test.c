@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Long enough for a trap that had no route to be sent again. */
 #define SETTLING (3 * CS_SECOND / 2)
@@ -117,6 +118,38 @@ static void a_cut_or_a_host_costs_few_smps_on_the_largest_switches(void **state)
         assert_in_range(smps_besides_tables(rig) - before, 1, cables[i].most_for_both);
     }
     assert_int_equal(rig_report(manager)->census.active_links, fabric_census(rig->fabric).links);
+    rig_destroy(rig);
+}
+
+static uint64_t smps_of_stage(struct manager *manager, const char *name)
+{
+    const struct sm_sweep_record *sweep = &rig_report(manager)->last_sweep;
+    uint64_t smps = 0;
+
+    for (size_t i = 0; i < sweep->stage_count; i++)
+        smps += strcmp(sweep->stages[i].name, name) == 0 ? sweep->stages[i].cost.smps : 0;
+    return smps;
+}
+
+/* Each of the 12 pods would have to be asked, if its leaves were written by directed route. */
+static void writes_go_by_lid_as_soon_as_the_way_back_is_mended(void **state)
+{
+    struct manager *manager = bring_up(&ib_infiniband, "ft3:12", 1);
+    struct rig *rig = manager->rig;
+    uint64_t resent = count_of(manager, "sweep.resent");
+
+    (void)state;
+    for (unsigned number = 7; number < 12; number++) {
+        sim_unlink(rig->sim, rig_port(rig, "leaf00-00", number));
+        rig_await_sweep(manager);
+
+        uint64_t blocks = rig_report(manager)->last_sweep.blocks_written;
+        assert_in_range(smps_of_stage(manager, "lft"), blocks, blocks + 6);
+        assert_true(blocks > 0);
+        rig_run(rig, 2 * SETTLING);
+    }
+    assert_int_equal(count_of(manager, "sweep.resent"), resent);
+    rig_assert_sound(rig);
     rig_destroy(rig);
 }
 
@@ -475,6 +508,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_BOTH_FAMILIES(no_cable_takes_a_wide_sweep_or_runs_a_request_into_the_cut),
         cmocka_unit_test(a_cut_or_a_host_costs_few_smps_on_the_largest_switches),
+        cmocka_unit_test(writes_go_by_lid_as_soon_as_the_way_back_is_mended),
         IN_BOTH_FAMILIES(one_change_at_a_time_leaves_nothing_for_a_light_sweep_or_a_full_one),
         IN_BOTH_FAMILIES(no_set_crosses_a_cable_that_was_moved_unnoticed),
         IN_BOTH_FAMILIES(a_spine_or_a_pod_is_lost_in_one_sweep_though_half_the_traps_are),
