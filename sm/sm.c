@@ -78,6 +78,11 @@ static bool is_in_charge(const struct sm *sm, const struct sm_role *role)
     return role->state == IB_SM_MASTER && role->term == sm->model.term;
 }
 
+static bool is_reloading(const struct sm *sm)
+{
+    return sm->serving.reloads != sm->served.reloads || sm_has_reloaded_ports(&sm->model);
+}
+
 /* ---- Starting a job ---- */
 
 static void start(struct sm *sm, const struct sm_job *job, const struct sm_role *role, cs_time now)
@@ -111,8 +116,7 @@ static void start_sweep(struct sm *sm, enum sm_sweep_kind kind, const struct sm_
 /* If a long sweep has given way to it, or is about to start while a trap waits. */
 static bool start_repair(struct sm *sm, const struct sm_role *role, cs_time now)
 {
-    bool is_long =
-        sm->taken[SWEEP].ticket != sm->served.requests || sm->serving.reloads != sm->served.reloads;
+    bool is_long = sm->taken[SWEEP].ticket != sm->served.requests || is_reloading(sm);
 
     if (!(sm->repair.is_due || (is_long && sm->schedule.urgent && sm->restarts < MOST_RESTARTS)) ||
         !is_in_charge(sm, role) || !sm_can_repair_alone(&sm->parts))
@@ -260,7 +264,7 @@ static void schedule_unserved(struct sm *sm, const struct sm_sweep *sweep)
         sm_schedule_alarm(&sm->schedule, sweep->now, "a change that no trap announced");
     if (sm->served.requests != sm->taken[SWEEP].ticket)
         sm_schedule_demand(&sm->schedule, sweep->now, "requested");
-    if (sm->served.reloads != sm->serving.reloads)
+    if (is_reloading(sm))
         sm_schedule_reload(&sm->schedule, sweep->now);
     for (size_t kind = 0; kind < SM_REBALANCE_KINDS; kind++) {
         uint64_t ticket = sm->taken[REBALANCE + kind].ticket;
@@ -294,7 +298,7 @@ static void settle(struct sm *sm, struct sm_sweep *sweep)
     if (sweep->progress != SM_BEGUN || !sm_has_moved(sweep))
         sm->served.requests = sm->serving.requests;
     /* A sweep that has to start again may not have got to the new settings. */
-    if (completed || !sweep->again)
+    if ((completed || !sweep->again) && !sm_has_reloaded_ports(&sm->model))
         sm->served.reloads = sm->serving.reloads;
     if (completed && !sweep->findings.faults)
         sm->env.config.undoes_partitions = false;
@@ -451,7 +455,7 @@ static void put_in_force(struct sm *sm)
     struct config next = sm_policy_digested(sm->parts.policy, &digest);
     if (sm->model.fabric)
         sm->model.is_all_changed |=
-            !sm_plan_reload(&sm->plan, sm->model.fabric, &sm->model.changes, &next,
+            !sm_plan_reload(&sm->plan, sm->model.fabric, &sm->model.reloaded, &next,
                             sm_policy_status(sm->parts.policy).doubt);
     config_release(&sm->env.config);
     sm->env.config = next;

@@ -679,6 +679,7 @@ static void begin_at_own_port(struct sm_sweep *sweep)
         sm_suspects_call(sweep->parts.suspects, sweep->previous, false, &walk->suspects) &&
         sweep->in_charge && !sweep->cause.thorough;
     sweep->is_narrow = false;
+    sm_take_reloaded_ports(sweep);
     sweep->parts.model->has_blind_spot = false;
     sweep->fabric->local_port = FABRIC_NONE;
     sm_forget_probes(walk);
@@ -705,6 +706,7 @@ static enum sm_step begin(struct sm_sweep *sweep)
     walk->ports = sweep->fabric->port_count;
     sm_survey_begin(sweep);
     fabric_changes_add_neighbours(sweep->changes, sweep->fabric);
+    sm_take_reloaded_ports(sweep);
     return SM_DONE;
 }
 

@@ -32,7 +32,7 @@ static void unconfirm(struct fabric *fabric, const struct config *present,
     }
 }
 
-static void unconfirm_keys(struct fabric *fabric, struct fabric_changes *changes,
+static void unconfirm_keys(struct fabric *fabric, struct fabric_changes *ports,
                            const struct policy *present, const struct policy *next)
 {
     struct policy_change *change = policy_compare(present, next);
@@ -42,7 +42,7 @@ static void unconfirm_keys(struct fabric *fabric, struct fabric_changes *changes
             if (!policy_change_concerns(change, fabric, port))
                 continue;
             fabric_edit_endpoint_on(fabric, port)->confirmed.pkeys = false;
-            fabric_changes_add_link(changes, fabric, port);
+            fabric_changes_add(ports, port);
         }
     }
     policy_change_free(change);
@@ -60,7 +60,7 @@ static bool holds_any(const struct fabric *fabric, fabric_port_id port, const bo
 }
 
 /* Hosts learn a broadcast group's new MTU, Q_Key or SL only by joining it again. */
-static void call_members_back(struct fabric *fabric, struct fabric_changes *changes,
+static void call_members_back(struct fabric *fabric, struct fabric_changes *ports,
                               const struct config *present, const struct config *next)
 {
     bool *changed = cs_alloc(FABRIC_PKEY_BASE + 1, sizeof(bool));
@@ -78,7 +78,7 @@ static void call_members_back(struct fabric *fabric, struct fabric_changes *chan
             if (!holds_any(fabric, port, changed))
                 continue;
             fabric_edit_port(fabric, port)->confirmed.registered = false;
-            fabric_changes_add_link(changes, fabric, port);
+            fabric_changes_add(ports, port);
         }
     }
     free(changed);
@@ -146,7 +146,7 @@ bool sm_reload_is_narrow(const struct ib_family *family, const struct config *pr
     return is_narrow;
 }
 
-bool sm_plan_reload(struct sm_plan *plan, struct fabric *fabric, struct fabric_changes *changes,
+bool sm_plan_reload(struct sm_plan *plan, struct fabric *fabric, struct fabric_changes *ports,
                     const struct config *next, enum sm_doubt doubt)
 {
     const struct config *present = &plan->env->config;
@@ -158,8 +158,8 @@ bool sm_plan_reload(struct sm_plan *plan, struct fabric *fabric, struct fabric_c
     if (!is_narrow)
         unconfirm(fabric, present, next);
     else if (policy_has_partitions(next->policy))
-        unconfirm_keys(fabric, changes, present->policy, next->policy);
-    call_members_back(fabric, changes, present, next);
+        unconfirm_keys(fabric, ports, present->policy, next->policy);
+    call_members_back(fabric, ports, present, next);
     plan->lanes.left_over |= present->lanes > 1 || policy_class_count(present->policy) > 1;
     if (next->lanes != present->lanes)
         route_keep_cache(&plan->routing.cache, NULL);

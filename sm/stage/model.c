@@ -10,6 +10,11 @@ enum {
     SPARE_PORT_IDS = 1 << 16
 };
 
+/* The ports, of all nodes concerned, that one sweep of a reload takes on. */
+enum {
+    PORTS_IN_A_TURN = 4096
+};
+
 void sm_model_open(struct sm_sweep *sweep, enum sm_access access)
 {
     struct sm_model *model = sweep->parts.model;
@@ -22,6 +27,7 @@ void sm_model_open(struct sm_sweep *sweep, enum sm_access access)
             fabric_edit_node_of(last, port)->doubtful = true;
         fabric_changes_free(&model->paths.unwatched);
         fabric_changes_free(&model->unusual);
+        fabric_changes_free(&model->reloaded);
         model->fabric = fabric_compact(last);
         model->is_all_changed = true;
         model->is_in_force = false;
@@ -43,6 +49,30 @@ void sm_model_open(struct sm_sweep *sweep, enum sm_access access)
     sweep->plan->previous = sweep->previous;
     sweep->plan->changes = sweep->changes;
     sweep->plan->findings = &sweep->findings;
+}
+
+/* Returns by how many ports the changes have grown. */
+static unsigned add_node_of(struct sm_sweep *sweep, fabric_port_id port)
+{
+    if (port == FABRIC_NONE ||
+        fabric_changes_have(sweep->changes, fabric_port(sweep->fabric, port)->node))
+        return 0;
+    fabric_changes_add(sweep->changes, fabric_port(sweep->fabric, port)->node);
+    return fabric_node_of(sweep->fabric, port)->info.port_count + 1U;
+}
+
+void sm_take_reloaded_ports(struct sm_sweep *sweep)
+{
+    struct fabric_changes *reloaded = &sweep->parts.model->reloaded;
+    unsigned taken = 0;
+
+    for (fabric_port_id port = fabric_changes_next(reloaded, 0);
+         port != FABRIC_NONE && !sweep->cause.repairs_only &&
+         (taken < PORTS_IN_A_TURN || !sweep->is_narrow);
+         port = fabric_changes_next(reloaded, port + 1)) {
+        taken += add_node_of(sweep, port) + add_node_of(sweep, fabric_peer(sweep->fabric, port));
+        fabric_changes_remove(reloaded, port);
+    }
 }
 
 /* An SM that may not write cannot tell what the master does to the tables. */
@@ -201,6 +231,7 @@ void sm_serve(struct sm_sweep *sweep)
 void sm_model_free(struct sm_model *model)
 {
     fabric_changes_free(&model->changes);
+    fabric_changes_free(&model->reloaded);
     fabric_changes_free(&model->unusual);
     fabric_changes_free(&model->looked_into);
     sm_paths_free(&model->paths);

@@ -14,14 +14,15 @@
 
 /* The lasting model. */
 struct sm_model {
-    struct fabric *fabric;         /* NULL until a sweep has discovered one */
-    struct fabric *before;         /* a snapshot of it while a job discovers; otherwise NULL */
-    uint64_t term;                 /* in which this SM, as master, came to know its tables; or 0 */
-    struct fabric_changes changes; /* where work is left for the next sweep */
-    bool is_all_changed;           /* or everywhere */
-    bool is_in_force;              /* the last job that could write LFTs did all its work */
-    bool has_blind_spot;           /* some live node did not answer discovery */
-    uint32_t most_ports;           /* that it has had at once */
+    struct fabric *fabric;          /* NULL until a sweep has discovered one */
+    struct fabric *before;          /* a snapshot of it while a job discovers; otherwise NULL */
+    uint64_t term;                  /* in which this SM, as master, came to know its tables; or 0 */
+    struct fabric_changes changes;  /* where work is left for the next sweep */
+    bool is_all_changed;            /* or everywhere */
+    struct fabric_changes reloaded; /* the end ports that a reload concerns, until their turn */
+    bool is_in_force;               /* the last job that could write LFTs did all its work */
+    bool has_blind_spot;            /* some live node did not answer discovery */
+    uint32_t most_ports;            /* that it has had at once */
     struct fabric_changes unusual, looked_into; /* see sm_unusual_nodes() */
     struct sm_paths paths;
 };
@@ -183,6 +184,14 @@ enum sm_access {
 };
 
 void sm_model_open(struct sm_sweep *sweep, enum sm_access access);
+/* Adds ports that a reload concerns to the changes. A narrow sweep gets only some, so that no
+ * repair waits long for one of its steps. */
+void sm_take_reloaded_ports(struct sm_sweep *sweep);
+static inline bool sm_has_reloaded_ports(const struct sm_model *model)
+{
+    return fabric_changes_next(&model->reloaded, 0) != FABRIC_NONE;
+}
+
 /* For a job that discovers. One that is cut short before it could write leaves the last model. */
 static inline bool sm_keeps_model(const struct sm_sweep *sweep)
 {

@@ -116,7 +116,7 @@ static bool reload_model(struct fabric *model, const struct config *before,
 
         assert_int_equal(is_due, !is_narrow || gets_other_keys(before, after, model, port));
         if (is_narrow && !fabric_on_switch(model, port))
-            assert_int_equal(fabric_changes_have(&changes, fabric_port(model, port)->node), is_due);
+            assert_int_equal(fabric_changes_have(&changes, port), is_due);
     }
     fabric_changes_free(&changes);
     return is_narrow;
@@ -206,12 +206,55 @@ static void a_new_master_finds_nothing_to_write_after_any_reloads(void **state)
     }
 }
 
+#define ALL_IN(pkey)                                   \
+    "<Partitions><Partition><Name>p</Name><PKey>" pkey \
+    "</PKey><Full>all</Full></Partition></Partitions>"
+
+static unsigned hosts_with_key(struct rig *rig, uint16_t pkey)
+{
+    unsigned count = 0;
+
+    FABRIC_EACH_END_PORT(port, rig->fabric)
+        count += !fabric_on_switch(rig->fabric, port) && rig_key(rig, port, pkey);
+    return count;
+}
+
+static void a_large_reload_takes_turns_and_is_served_after_the_last(void **state)
+{
+    struct rig *rig = rig_create(generate("ft3:16", 1, 0), 1);
+
+    (void)state;
+    rig_configure(rig, ALL_IN("2"));
+
+    struct manager *manager = rig_bring_up(rig, "node00000");
+    for (int has_cut = 0; has_cut < 2; has_cut++) {
+        uint64_t ticket = rig_reload(manager, has_cut ? ALL_IN("4") : ALL_IN("3"));
+        uint16_t pkey = has_cut ? 4 : 3;
+
+        rig_await_sweep(manager);
+        assert_true(rig_report(manager)->reloads_served < ticket);
+        assert_in_range(hosts_with_key(rig, pkey), 0, 1023);
+        if (has_cut)
+            sim_unlink(rig->sim, rig_port(rig, "leaf05-01", 10));
+        while (rig_report(manager)->reloads_served < ticket)
+            rig_await_sweep(manager);
+        assert_int_equal(hosts_with_key(rig, pkey), 1024);
+        assert_int_equal(hosts_with_key(rig, pkey - 1), 0);
+    }
+
+    uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_PKEY_TABLE);
+    rig_restart(manager, "node00000");
+    assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_PKEY_TABLE), written);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(just_the_ports_whose_keys_change_are_planned_again),
         cmocka_unit_test(what_may_concern_any_port_has_all_planned_again),
         cmocka_unit_test(a_new_master_finds_nothing_to_write_after_any_reloads),
+        cmocka_unit_test(a_large_reload_takes_turns_and_is_served_after_the_last),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
