@@ -262,9 +262,12 @@ static void judge_claim(struct sm_sweep *sweep, fabric_port_id port)
     bool on_switch = fabric_on_switch(sweep->fabric, near->claim);
     bool has_come =
         on_switch && far->read && !back->sent && far->number && far->info.state > FABRIC_DOWN;
-    bool has_gone = fabric_port(sweep->fabric, port)->info.state <= FABRIC_DOWN ||
-                    (near->trusted && far->read && far->info.state < FABRIC_ACTIVE);
+    bool has_dropped = near->trusted && far->read && far->info.state < FABRIC_ACTIVE;
+    bool has_gone = has_dropped || fabric_port(sweep->fabric, port)->info.state <= FABRIC_DOWN;
 
+    /* Or it would seem to lead to an unseen switch, and the routes over it would stay. */
+    if (has_dropped)
+        fabric_edit_port(sweep->fabric, port)->found_active = false;
     if (has_come || has_gone)
         sm_sweep_again(sweep, SM_SWEEP_AGAIN);
     else if (!near->assumed && !(on_switch && (!far->read || back->failed)))

@@ -89,9 +89,34 @@ static void a_named_host_is_reported_until_it_arrives(void **state)
     rig_destroy(rig);
 }
 
+/* One end of a cable that is cut in mid-walk may still have been Active when it was asked. */
+static void a_burst_of_cuts_needs_no_full_routing(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 8; seed++) {
+        struct rig *rig = rig_create(generate("ft3:12", 1, 0), seed);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        struct cs_random random = {seed};
+        uint64_t full = routings(manager, "route.full");
+
+        rig_cut_any_trunk(rig, &random);
+        rig_cut_any_trunk(rig, &random);
+        rig_await_stage(manager, "discover");
+        for (unsigned cut = 0; cut < 12; cut++) {
+            rig_run(rig, cs_random_below(&random, CS_MS / 25));
+            rig_cut_any_trunk(rig, &random);
+        }
+        rig_await_calm(manager);
+        rig_assert_sound(rig);
+        assert_int_equal(routings(manager, "route.full"), full);
+        rig_destroy(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_burst_of_cuts_needs_no_full_routing),
         cmocka_unit_test(the_first_fault_after_any_other_work_needs_no_full_routing),
         cmocka_unit_test(a_host_that_reboots_starts_no_drift_but_a_new_one_does),
         cmocka_unit_test(a_named_host_is_reported_until_it_arrives),
