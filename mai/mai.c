@@ -1,6 +1,7 @@
 #include "mai/mai.h"
 
 #include "cs/alloc.h"
+#include "cs/request/dispatch.h"
 
 #include <assert.h>
 #include <pthread.h>
@@ -152,7 +153,7 @@ static bool hand_to_filter(struct mai *mai, struct ib_mad *mad)
         .class_version = ib_get(mad->data, IB_MAD_CLASS_VERSION),
         .method = ib_get(mad->data, IB_MAD_METHOD),
         .attribute = ib_get(mad->data, IB_MAD_ATTRIBUTE),
-        .tid_space = ib_get(mad->data, IB_MAD_TID_LOW) >> MAI_TID_SERIAL_BITS,
+        .tid_space = ib_get(mad->data, IB_MAD_TID_LOW) >> CS_TID_SERIAL_BITS,
     });
 
     for (size_t i = 0; i < mai->filter_count; i++) {

@@ -17,10 +17,6 @@ struct mai_transport {
     void *context;
 };
 
-enum {
-    MAI_TID_SERIAL_BITS = 28
-};
-
 struct mai_header {
     uint8_t base_version;
     uint8_t mgmt_class;

@@ -58,7 +58,6 @@ struct sm {
     struct sm_parts parts;
 
     struct sm_model_writer *writer; /* NULL while this SM is not in charge */
-    uint64_t settings;              /* as in struct sm_model_origin */
     uint64_t recalled_term;         /* the last in which the stored model was tried */
 
     struct sm_traps *traps;
@@ -76,6 +75,12 @@ struct sm {
 static bool is_in_charge(const struct sm *sm, const struct sm_role *role)
 {
     return role->state == IB_SM_MASTER && role->term == sm->model.term;
+}
+
+/* As in struct sm_model_origin. */
+static uint64_t settings_of(const struct sm *sm)
+{
+    return cs_hash(&sm->repair.digest, sizeof(sm->repair.digest));
 }
 
 static bool is_reloading(const struct sm *sm)
@@ -133,18 +138,14 @@ static bool start_repair(struct sm *sm, const struct sm_role *role, cs_time now)
 /* Once for each change of role, ahead of the sweep that reads the whole fabric. */
 static bool start_recall(struct sm *sm, const struct sm_role *role, cs_time now)
 {
-    struct sm_sweep *sweep = &sm->runner.sweep;
-
     if ((role->state != IB_SM_DISCOVERING && role->state != IB_SM_MASTER) ||
         role->term == sm->recalled_term || role->term == sm->mastership.led_term)
         return false;
     sm->recalled_term = role->term;
-
-    struct fabric *fabric = sm_recall_model(&sm->env, role, sm->m_keys.own_guid, sm->settings);
-    if (!fabric)
+    sm->model.recalled = sm_recall_model(&sm->env, role, sm->m_keys.own_guid, settings_of(sm));
+    if (!sm->model.recalled)
         return false;
     start(sm, &sm_recall, role, now);
-    sweep->previous = sweep->fabric = fabric;
     return true;
 }
 
@@ -184,7 +185,7 @@ static cs_time store_model(struct sm *sm, cs_time now)
         return CS_NEVER;
     if (!sm->writer)
         sm->writer = sm_model_writer_create(&sm->env);
-    return sm_model_writer_step(sm->writer, sm_status_last(sm->status)->fabric, sm->settings)
+    return sm_model_writer_step(sm->writer, sm_status_last(sm->status)->fabric, settings_of(sm))
                ? now
                : CS_NEVER;
 }
@@ -389,7 +390,6 @@ static void finish_job(struct sm *sm)
             sm_schedule_alarm(&sm->schedule, sweep->now, "a group could not be written");
         sm->next_snapshot = cs_earlier(sm->next_snapshot, sweep->now + SNAPSHOT_DELAY);
     } else if (job == &sm_recall) {
-        fabric_release(sweep->fabric);
         sm->recalled_term = CS_MAX(sm->recalled_term, sweep->term);
         sweep->again = SM_NOT_AGAIN;
     } else if (job != &sm_lease_renewal && job != &sm_audit) {
@@ -460,7 +460,6 @@ static void put_in_force(struct sm *sm)
     config_release(&sm->env.config);
     sm->env.config = next;
     sm->mastership.policy_digest = sm_config_digest_policy(&digest);
-    sm->settings = cs_hash(&digest, sizeof(digest));
     sm->repair.digest = digest;
     sm->schedule.interval = next.sweep_interval;
     configure_election(sm);
@@ -673,8 +672,6 @@ void sm_destroy(struct sm *sm)
         sm_runner_interrupt(&sm->runner, sm->runner.sweep.now);
         sm_model_close(&sm->runner.sweep, sm->runner.job->access);
     }
-    if (sm->runner.job == &sm_recall)
-        fabric_release(sm->runner.sweep.fabric);
     sm_model_writer_destroy(sm->writer);
     sm_balance_free(&sm->balance);
     sm_groups_free(&sm->groups);

@@ -45,10 +45,6 @@ cs_time cs_retry_next(struct cs_retry *retry, const struct cs_retry_policy *poli
 
 /* ---- The pool: a fixed number of contexts, found by a hash of their transaction id ---- */
 
-enum {
-    SERIAL_BITS = 28
-};
-
 struct pool {
     struct cs_context *contexts;
     struct cs_context *free;
@@ -72,8 +68,8 @@ static void pool_init(struct pool *pool, unsigned size, unsigned space)
 
 static void hash_with_fresh_id(struct pool *pool, struct cs_context *context)
 {
-    pool->serial = (pool->serial + 1) % (1U << SERIAL_BITS);
-    context->tid = pool->space << SERIAL_BITS | pool->serial;
+    pool->serial = (pool->serial + 1) % (1U << CS_TID_SERIAL_BITS);
+    context->tid = pool->space << CS_TID_SERIAL_BITS | pool->serial;
     cs_map_put(&pool->by_tid, context->tid, (uint32_t)(context - pool->contexts));
 }
 

@@ -13,6 +13,11 @@
 
 #include <stdbool.h>
 
+/* The bits of a transaction id below its space. */
+enum {
+    CS_TID_SERIAL_BITS = 28
+};
+
 /* With a 'step', send k waits k x step, 20% more or less at random, until the waits add up to the
  * budget of timeout x attempts. Without one, there are 'attempts' sends of 'timeout' each. */
 struct cs_retry_policy {

@@ -23,6 +23,7 @@ extern const struct sm_stage sm_discover;
 extern const struct sm_stage sm_read_vendor;
 /* Shows the election the other SMs, and waits for its word. A standby's sweep stops here. */
 extern const struct sm_stage sm_elect;
+bool sm_is_other_sm(const struct sm_sweep *sweep, fabric_port_id port);
 /* Forgets what may have changed since the last sweep wrote it. */
 extern const struct sm_stage sm_invalidate;
 /* An observer's sweep stops after this. */

@@ -14,7 +14,7 @@ enum {
 };
 
 /* An observer may share its port with an SM. */
-static bool is_other_sm(const struct sm_sweep *sweep, fabric_port_id port)
+bool sm_is_other_sm(const struct sm_sweep *sweep, fabric_port_id port)
 {
     const struct fabric *fabric = sweep->fabric;
 
@@ -77,7 +77,7 @@ static struct sm_peers *list_peers(const struct sm_sweep *sweep)
     size_t count = 0;
 
     FABRIC_EACH_CHANGED_PORT(port, fabric, unusual)
-        count += is_other_sm(sweep, port);
+        count += sm_is_other_sm(sweep, port);
 
     /* A narrow sweep has met no port that another SM serves. */
     size_t most_served =
@@ -95,7 +95,7 @@ static struct sm_peers *list_peers(const struct sm_sweep *sweep)
     peers->hurried = sweep->cause.hurried && sweep->role.state == IB_SM_MASTER;
     peers->is_tentative = sweep->progress == SM_BEGUN && sweep->role.state == IB_SM_DISCOVERING;
     FABRIC_EACH_CHANGED_PORT(port, fabric, unusual) {
-        if (!is_other_sm(sweep, port))
+        if (!sm_is_other_sm(sweep, port))
             continue;
 
         struct sm_peer *peer = &peers->peers[peers->count];

@@ -41,7 +41,7 @@ static bool on_unwatched_port(struct sm_sweep *sweep, struct sm_call call, const
 {
     enum fabric_port_state state;
 
-    if (!sm_read_port_state(sweep, call.port, data, &state))
+    if (!sm_read_port_state(sweep->env, sweep->fabric, call.port, data, &state))
         return false;
     if (state == fabric_port(sweep->fabric, call.port)->info.state)
         fabric_changes_remove(&sweep->parts.model->paths.unwatched, call.port);

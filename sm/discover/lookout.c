@@ -39,14 +39,11 @@ static bool aim(void *owner, const struct cs_request *request, struct ib_smp *sm
 static bool answered(void *owner, const struct cs_request *request, const uint8_t *data)
 {
     struct sm_lookout *lookout = owner;
-    const struct fabric *fabric = model_of(lookout);
-    const struct fabric_port *port0 =
-        fabric_port(fabric, fabric_end_port_of(fabric, request->subject));
-    struct fabric_port_info info;
+    enum fabric_port_state state;
 
-    if (!lookout->env->family->read_port(data, &port0->info, &info))
+    if (!sm_read_port_state(lookout->env, model_of(lookout), request->subject, data, &state))
         return false;
-    lookout->sees_loss |= info.state != FABRIC_ACTIVE;
+    lookout->sees_loss |= state != FABRIC_ACTIVE;
     return true;
 }
 

@@ -90,14 +90,8 @@ static bool on_end_port(struct sm_sweep *sweep, struct sm_call call, const uint8
 
 static bool on_switch_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
-    struct fabric *fabric = sweep->fabric;
-    const struct fabric_port *port0 = fabric_port(fabric, fabric_end_port_of(fabric, call.port));
-    struct fabric_port_info info;
-
-    if (!sweep->env->family->read_port(data, &port0->info, &info))
-        return false;
-    fabric_edit_port(fabric, call.port)->info.state = info.state;
-    return true;
+    return sm_read_port_state(sweep->env, sweep->fabric, call.port, data,
+                              &fabric_edit_port(sweep->fabric, call.port)->info.state);
 }
 
 static const struct sm_op check_end_port = {SM_GET(PORT_INFO), .may_go_astray = true,
@@ -106,11 +100,6 @@ static const struct sm_op check_end_port = {SM_GET(PORT_INFO), .may_go_astray = 
 static const struct sm_op check_switch_port = {SM_GET(PORT_INFO), .may_go_astray = true,
                                                .most_sends = SENDS, .answered = on_switch_port,
                                                .failed = give_up};
-
-static bool is_other_sm(const struct fabric *fabric, fabric_port_id port)
-{
-    return port != fabric->local_port && fabric_port(fabric, port)->info.runs_sm;
-}
 
 static bool on_lft_block(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data)
 {
@@ -161,7 +150,7 @@ static enum sm_step check_links_of_sms(struct sm_sweep *sweep)
     FABRIC_EACH_END_PORT(port, fabric) {
         fabric_port_id gate = fabric_switch_port_of(fabric, port);
 
-        if (!is_other_sm(fabric, port) || gate == FABRIC_NONE)
+        if (!sm_is_other_sm(sweep, port) || gate == FABRIC_NONE)
             continue;
         sm_ask(sweep, &check_end_port, fabric_end_port_of(fabric, gate), 0);
         sm_ask(sweep, &check_switch_port, gate, 0);
@@ -176,7 +165,7 @@ static enum sm_step check_sms(struct sm_sweep *sweep)
     if (sweep->again)
         return SM_STOP;
     FABRIC_EACH_END_PORT(port, fabric) {
-        if (!is_other_sm(fabric, port))
+        if (!sm_is_other_sm(sweep, port))
             continue;
         if (fabric_on_switch(fabric, port) || fabric_link_state(fabric, port) == FABRIC_ACTIVE)
             sm_ask(sweep, &check_end_port, port, 0);
@@ -407,5 +396,5 @@ static enum sm_step report(struct sm_sweep *sweep)
 static const struct sm_stage announce_master = {"announce", .steps = {announce, report},
                                                 sizeof(struct announcement)};
 
-const struct sm_job sm_recall = {SM_READS_MODEL,
+const struct sm_job sm_recall = {SM_RECALLS,
                                  {SM_PHASE(&check, &sm_elect, &serve_recalled, &announce_master)}};

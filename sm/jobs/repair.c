@@ -2,9 +2,6 @@
 
 #include "sm/discover/traps.h"
 #include "sm/jobs/jobs.h"
-#include "sm/plan/hints.h"
-
-#include <stdlib.h>
 
 enum {
     MANY_SWITCHES = 8,
@@ -111,19 +108,6 @@ void sm_repair_note_trap(const struct sm_sweep *sweep)
         sm_lookout_ask(sweep->parts.repair->lookout);
 }
 
-/* Until its routes have passed their check, it has planned nothing else that lasts. */
-static void take_back_plan(struct sm_sweep *sweep)
-{
-    struct sm_plan *plan = sweep->plan;
-
-    sweep->progress = SM_BEGUN;
-    plan->top = sweep->parts.repair->top;
-    sm_hints_free(&plan->routing.hints);
-    plan->routing.hints_are_stale = true;
-    free(plan->lids);
-    plan->lids = NULL;
-}
-
 bool sm_gives_way_to_repair(struct sm_sweep *sweep)
 {
     struct sm_repair *repair = sweep->parts.repair;
@@ -133,8 +117,10 @@ bool sm_gives_way_to_repair(struct sm_sweep *sweep)
     if (!repair->has_found_loss && !sm_lookout_sees_loss(repair->lookout))
         return false;
     if (sweep->progress == SM_READ_BACK && repair->false_alarms &&
-        plan->routes.state == SM_NO_ROUTES && !sweep->written.lft_blocks)
-        take_back_plan(sweep);
+        plan->routes.state == SM_NO_ROUTES && !sweep->written.lft_blocks) {
+        sweep->progress = SM_BEGUN;
+        sm_plan_take_back(sweep->plan, repair->top);
+    }
     repair->is_due = sweep->progress != SM_READ_BACK ||
                      (plan->routes.state == SM_ROUTES_VERIFIED && !plan->routing.is_midway &&
                       !plan->routes.tables.lids_changed && plan->top == repair->top);

@@ -12,6 +12,15 @@ void sm_plan_forget_routes(struct sm_plan *plan)
     plan->proof = NULL;
 }
 
+void sm_plan_take_back(struct sm_plan *plan, fabric_lid top)
+{
+    plan->top = top;
+    sm_hints_free(&plan->routing.hints);
+    plan->routing.hints_are_stale = true;
+    free(plan->lids);
+    plan->lids = NULL;
+}
+
 void sm_plan_free(struct sm_plan *plan)
 {
     sm_drop_routes(plan);

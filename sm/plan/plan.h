@@ -90,6 +90,9 @@ struct sm_plan {
 void sm_plan_free(struct sm_plan *plan);
 /* Frees the router and the checker, which hold every LFT and a snapshot. */
 void sm_plan_forget_routes(struct sm_plan *plan);
+/* Undoes all that a sweep has planned, if its routes have not yet passed their check. 'top' is the
+ * highest LID before it. */
+void sm_plan_take_back(struct sm_plan *plan, fabric_lid top);
 
 static inline bool sm_is_live_host(const struct fabric *fabric, fabric_port_id port)
 {

@@ -34,7 +34,7 @@ void sm_model_open(struct sm_sweep *sweep, enum sm_access access)
         fabric_changes_free(&model->changes);
         fabric_release(last);
     }
-    sweep->previous = sweep->fabric = model->fabric;
+    sweep->previous = sweep->fabric = access == SM_RECALLS ? model->recalled : model->fabric;
     sweep->changes = &model->changes;
     if (access == SM_DISCOVERS) {
         sweep->previous = model->before = last ? fabric_snapshot(model->fabric) : NULL;
@@ -208,6 +208,9 @@ void sm_model_close(struct sm_sweep *sweep, enum sm_access access)
         fabric_release(model->before);
         model->before = NULL;
         sweep->previous = model->fabric = sweep->fabric;
+    } else if (access == SM_RECALLS) {
+        fabric_release(model->recalled);
+        sweep->previous = sweep->fabric = model->recalled = NULL;
     }
     /* Requests that go unanswered may have run into a cut. */
     model->paths.is_surprised |=

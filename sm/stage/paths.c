@@ -158,7 +158,7 @@ static bool on_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *
 {
     enum fabric_port_state state;
 
-    if (!sm_read_port_state(sweep, call.port, data, &state))
+    if (!sm_read_port_state(sweep->env, sweep->fabric, call.port, data, &state))
         return false;
     if (state != FABRIC_ACTIVE) {
         sweep->is_misled = true;

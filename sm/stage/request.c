@@ -281,14 +281,14 @@ bool sm_take_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *da
     return true;
 }
 
-bool sm_read_port_state(const struct sm_sweep *sweep, fabric_port_id port, const uint8_t *data,
-                        enum fabric_port_state *state)
+bool sm_read_port_state(const struct sm_env *env, const struct fabric *fabric, fabric_port_id port,
+                        const uint8_t *data, enum fabric_port_state *state)
 {
-    fabric_port_id end_port = fabric_end_port_of(sweep->fabric, port);
+    fabric_port_id end_port = fabric_end_port_of(fabric, port);
     struct fabric_port_info info;
 
-    if (!sweep->env->family->read_port(
-            data, end_port == port ? NULL : &fabric_port(sweep->fabric, end_port)->info, &info))
+    if (!env->family->read_port(
+            data, end_port == port ? NULL : &fabric_port(fabric, end_port)->info, &info))
         return false;
     *state = info.state;
     return true;

@@ -16,6 +16,7 @@
 struct sm_model {
     struct fabric *fabric;          /* NULL until a sweep has discovered one */
     struct fabric *before;          /* a snapshot of it while a job discovers; otherwise NULL */
+    struct fabric *recalled;        /* from the store, for one job */
     uint64_t term;                  /* in which this SM, as master, came to know its tables; or 0 */
     struct fabric_changes changes;  /* where work is left for the next sweep */
     bool is_all_changed;            /* or everywhere */
@@ -181,6 +182,7 @@ enum sm_access {
     SM_READS_MODEL,
     SM_AMENDS_MODEL,
     SM_DISCOVERS, /* its changes are kept only once discovery is over */
+    SM_RECALLS,   /* it works on 'recalled', which is dropped afterwards */
 };
 
 void sm_model_open(struct sm_sweep *sweep, enum sm_access access);
@@ -259,8 +261,8 @@ bool sm_take_port(struct sm_sweep *sweep, struct sm_call call, const uint8_t *da
 bool sm_take_switch(struct sm_sweep *sweep, struct sm_call call, const uint8_t *data);
 extern const struct sm_op sm_reread_port;
 /* Leaves the model as it is. False if the data make no sense. */
-bool sm_read_port_state(const struct sm_sweep *sweep, fabric_port_id port, const uint8_t *data,
-                        enum fabric_port_state *state);
+bool sm_read_port_state(const struct sm_env *env, const struct fabric *fabric, fabric_port_id port,
+                        const uint8_t *data, enum fabric_port_state *state);
 
 /* These write the data of a Set: the last reply's image, with that change. */
 void sm_fill_port(const struct sm_sweep *sweep, fabric_port_id port,
