@@ -60,7 +60,7 @@ struct fabric_node_info {
     uint32_t revision;
     uint16_t device_id;
     uint16_t pkey_capacity; /* of each end port */
-    enum fabric_node_type type;
+    enum fabric_node_type type : 8;
     uint8_t port_count; /* not counting port 0 */
 };
 
@@ -135,17 +135,17 @@ struct fabric_port_settings {
     uint8_t subnet_timeout;
 
     /* Ports with a link. */
-    uint16_t mtu;
     uint8_t vls; /* 0 if the port does not tell; see fabric_port_vls() */
+    uint16_t mtu;
     uint8_t hoq_life;
     uint8_t vl_stall_count;
     uint8_t phy_error_threshold;
     uint8_t overrun_threshold;
-    bool enforce_inbound;
-    bool enforce_outbound;
+    bool enforce_inbound : 1;
+    bool enforce_outbound : 1;
 
     /* A switch's port that takes from a host only packets that bear these LIDs. */
-    bool checks_source;
+    bool checks_source : 1;
     uint8_t source_lmc;
     fabric_lid source_lid;
 };
@@ -161,28 +161,28 @@ struct fabric_port_info {
     struct fabric_port_settings settings;
     struct fabric_m_key m_key; /* end ports only */
     uint64_t neighbour_guid;   /* the far node's, as the link itself learnt it; 0 if it cannot */
-    enum fabric_port_state state;
-    enum fabric_speed speed;
-    enum fabric_speed best_speed; /* that is supported and enabled */
-    uint32_t capabilities;        /* the family's own masks; a switch's ports share port 0's */
+    enum fabric_port_state state : 8;
+    enum fabric_speed speed : 8;
+    enum fabric_speed best_speed : 8; /* that is supported and enabled */
+    uint8_t vl_capacity;
+    uint32_t capabilities; /* the family's own masks; a switch's ports share port 0's */
     uint16_t capabilities2;
     uint16_t mtu_capacity;
-    uint16_t open_vls; /* where each VL has an MTU of its own: those that have the link's */
-    uint8_t vl_capacity;
+    uint16_t open_vls;  /* where each VL has an MTU of its own: those that have the link's */
     uint8_t width;      /* lanes; 0 if unknown */
     uint8_t best_width; /* that is supported and enabled; 0 if unknown */
     uint8_t low_vl_arb_capacity;
     uint8_t high_vl_arb_capacity;
     uint8_t guid_capacity;
-    bool disabled; /* it does not train until it is told to */
-    bool maps_sls;
-    bool has_extended_speeds;
-    bool has_error_thresholds;
-    bool management_allowed; /* the host on this link, by the switch's own settings */
-    bool can_reregister;
-    bool has_mft_top; /* a switch's port 0 */
-    bool runs_sm;
-    bool has_virtual_ports;
+    bool disabled : 1; /* it does not train until it is told to */
+    bool maps_sls : 1;
+    bool has_extended_speeds : 1;
+    bool has_error_thresholds : 1;
+    bool management_allowed : 1; /* the host on this link, by the switch's own settings */
+    bool can_reregister : 1;
+    bool has_mft_top : 1; /* a switch's port 0 */
+    bool runs_sm : 1;
+    bool has_virtual_ports : 1;
 };
 
 /* The exit ports of a directed route. As on the wire, exits[0] is unused. */

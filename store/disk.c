@@ -141,8 +141,10 @@ static enum outcome prepare(struct store_file *file, struct cs_error *error)
     if (outcome != FILE_OK)
         return outcome;
 
+    /* All records are in memory, so the file is read only once and needs little cache. */
     int result = execute(file, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-                               "PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = ON");
+                               "PRAGMA journal_size_limit = 4194304; PRAGMA secure_delete = ON;"
+                               "PRAGMA cache_size = -512");
     if (result == SQLITE_OK)
         result = migrate(file, version);
     for (size_t i = 0; result == SQLITE_OK && i < STATEMENTS; i++)

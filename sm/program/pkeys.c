@@ -66,14 +66,26 @@ static void free_transfers(void *state)
     sm_pkey_plan_free(&transfers->plan);
 }
 
+static bool has_same_keys(const struct fabric_table *a, const struct fabric_table *b)
+{
+    size_t size = fabric_table_block_size(a);
+
+    return size && size == fabric_table_block_size(b) &&
+           memcmp(fabric_table_get(a, 0), fabric_table_get(b, 0), size) == 0;
+}
+
+/* Most ports hold the same keys as the one before, and then share its table. */
 static enum sm_step put_into_model(struct sm_sweep *sweep)
 {
     const struct transfers *transfers = sweep->state;
+    struct fabric_table *table = NULL;
 
     for (size_t i = 0; i < transfers->count; i++) {
-        if (!transfers->items[i].has_failed)
-            fabric_set_pkeys(sweep->fabric, transfers->items[i].port,
-                             fabric_table_share(transfers->items[i].table));
+        if (transfers->items[i].has_failed)
+            continue;
+        if (!has_same_keys(table, transfers->items[i].table))
+            table = transfers->items[i].table;
+        fabric_set_pkeys(sweep->fabric, transfers->items[i].port, fabric_table_share(table));
     }
     return SM_DONE;
 }
