@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* What a burst needed beyond this goes back to the system. */
 enum {
-    MOST_SPARE = 256,
+    /* Few, or the largest burst that there ever was would stay in memory. */
+    MOST_SPARE = 16,
     LONGEST_TABLE = 64 << 20,
 };
 
@@ -68,7 +68,7 @@ struct ib_mad *ib_mad_take(struct ib_mad_pool *pool, const void *data, size_t le
     pthread_mutex_unlock(&pool->lock);
 
     if (!mad)
-        mad = cs_alloc(1, sizeof(*mad));
+        mad = cs_alloc_raw(1, sizeof(*mad));
     mad->pool = pool;
     mad->from = (struct ib_address){0};
     mad->returned = false;
