@@ -1,6 +1,5 @@
 #include "fabric/concerns.h"
 
-#include "cs/alloc.h"
 #include "cs/random.h"
 
 #include <stdarg.h>
@@ -79,9 +78,10 @@ void fabric_mark_concern(struct fabric *fabric, const struct fabric_concern *con
 void fabric_add_concern(struct fabric *fabric, const struct fabric_concern *concern)
 {
     fabric_mark_concern(fabric, concern);
-    fabric->concerns = cs_grow(fabric->concerns, &fabric->concern_capacity,
-                               fabric->concern_count + 1, sizeof(*concern));
-    fabric->concerns[fabric->concern_count++] = *concern;
+    /* Each sweep lists them anew. While they are the same, its snapshots share one list. */
+    fabric_table_put(&fabric->concern_table, (uint32_t)fabric->concern_count++, concern,
+                     sizeof(*concern));
+    fabric->concerns = fabric_table_get(fabric->concern_table, 0);
 }
 
 static bool covers(const struct fabric *fabric, const struct fabric_concern *concern,

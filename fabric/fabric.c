@@ -63,8 +63,9 @@ static struct fabric *copy_summary(const struct fabric *fabric)
     copy->has_unseen_switches = fabric->has_unseen_switches;
     copy->manager_count = fabric->manager_count;
     copy->managers = cs_copy(fabric->managers, fabric->manager_count, sizeof(*fabric->managers));
-    copy->concern_capacity = copy->concern_count = fabric->concern_count;
-    copy->concerns = cs_copy(fabric->concerns, fabric->concern_count, sizeof(*fabric->concerns));
+    copy->concern_table = fabric_table_share(fabric->concern_table);
+    copy->concerns = fabric->concerns;
+    copy->concern_count = fabric->concern_count;
     copy->name_map = fabric_name_map_share(fabric->name_map);
     return copy;
 }
@@ -107,6 +108,20 @@ struct fabric *fabric_snapshot(struct fabric *fabric)
     snapshot->ports = fabric_pages_freeze(&fabric->ports);
     snapshot->endpoints = fabric_pages_freeze(&fabric->endpoints);
     return snapshot;
+}
+
+void fabric_lend(struct fabric *fabric)
+{
+    fabric_pages_lend(&fabric->nodes);
+    fabric_pages_lend(&fabric->ports);
+    fabric_pages_lend(&fabric->endpoints);
+}
+
+void fabric_reclaim(struct fabric *fabric)
+{
+    fabric_pages_reclaim(&fabric->nodes);
+    fabric_pages_reclaim(&fabric->ports);
+    fabric_pages_reclaim(&fabric->endpoints);
 }
 
 void fabric_restore(struct fabric *fabric, const struct fabric *snapshot)
@@ -192,7 +207,7 @@ void fabric_release(struct fabric *fabric)
     fabric_index_drop(&fabric->nodes_by_name);
     fabric_name_map_release(fabric->name_map);
     fabric_table_release(fabric->ports_by_lid);
-    free(fabric->concerns);
+    fabric_table_release(fabric->concern_table);
     free(fabric->marked);
     free(fabric->managers);
     free(fabric);

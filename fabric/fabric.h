@@ -14,6 +14,7 @@
 #include "fabric/pages.h"
 #include "fabric/table.h"
 
+#include <assert.h>
 #include <stddef.h>
 
 typedef uint32_t fabric_node_id;
@@ -71,14 +72,14 @@ struct fabric_node {
     bool silent;      /* did not answer; what is here comes from an earlier sweep */
     bool doubtful;    /* it may have changed with no sign, so the next sweep reads it again */
     uint32_t read_in; /* the epoch in which its NodeDescription was last asked for */
+    struct fabric_vendor_info vendor;
     struct fabric_table *tables[FABRIC_TABLE_KINDS];
     uint16_t failed_tables; /* those for which a request has failed in the sweep under way */
-    struct fabric_vendor_info vendor;
 
     /* Switches only. */
-    struct fabric_switch_info switch_info;
     bool lft_stuck; /* the last attempt to write its LFT failed */
     bool refuses_mft_top;
+    struct fabric_switch_info switch_info;
     struct fabric_lft *lft; /* NULL if unknown */
     fabric_port_id via;     /* the neighbour's port by which directed routes arrive */
 
@@ -138,6 +139,8 @@ struct fabric_port {
     struct fabric_port_info info;
 };
 
+static_assert(sizeof(struct fabric_port) <= 128, "ports are most of a model and its snapshots");
+
 /* A block of LIDs; 'count' is 0 for none. */
 struct fabric_lids {
     fabric_lid first;
@@ -183,7 +186,7 @@ struct fabric {
     fabric_port_id local_port;       /* the end port from which the fabric is seen */
     struct fabric_manager *managers; /* freed with the fabric */
     size_t manager_count;
-    struct fabric_concern *concerns;
+    const struct fabric_concern *concerns;
     size_t concern_count;
     fabric_port_id
         *marked; /* the ports that have a concern or are avoided; see fabric_mark_port() */
@@ -191,7 +194,8 @@ struct fabric {
     bool has_unseen_switches;
 
     /* The rest is private to fabric/. */
-    size_t concern_capacity, marked_capacity;
+    size_t marked_capacity;
+    struct fabric_table *concern_table; /* which holds 'concerns', a block for each */
     struct fabric_pages nodes, ports, endpoints;
     struct fabric_index *nodes_by_guid, *endpoints_by_guid;
     struct fabric_index *nodes_by_name; /* see fabric_index_names() */
@@ -224,6 +228,11 @@ struct fabric *fabric_create(void);
 struct fabric *fabric_copy(const struct fabric *fabric);
 /* A copy that must not change. It shares with the last one all that was not edited since. */
 struct fabric *fabric_snapshot(struct fabric *fabric);
+/* Lets the next snapshots have the edited pages themselves, so that the copy can wait until older
+ * snapshots are gone. fabric_reclaim() makes it. Until then, any edit may move other items, so no
+ * pointer to one must be held across an edit, nor across fabric_reclaim(). */
+void fabric_lend(struct fabric *fabric);
+void fabric_reclaim(struct fabric *fabric);
 /* Takes a model that is not shared back to one of its snapshots, for the cost of what differs. */
 void fabric_restore(struct fabric *fabric, const struct fabric *snapshot);
 /* A fabric must not change once it is shared. Both accept NULL. */

@@ -87,7 +87,13 @@ struct fabric_pages fabric_pages_copy(const struct fabric_pages *pages)
     return copy;
 }
 
-static void freeze_volume(struct fabric_pages *pages, size_t number)
+static struct fabric_page *share_page(struct fabric_page *page)
+{
+    atomic_fetch_add(&page->references, 1);
+    return page;
+}
+
+static void freeze_volume(struct fabric_pages *pages, size_t number, bool lends)
 {
     size_t first = number * VOLUME_PAGES, end = CS_MIN(first + VOLUME_PAGES, pages->count);
     bool is_edited = false;
@@ -101,9 +107,9 @@ static void freeze_volume(struct fabric_pages *pages, size_t number)
     atomic_init(&volume->references, 1);
     for (size_t i = first; i < end; i++) {
         if (pages->frozen[i])
-            atomic_fetch_add(&pages->frozen[i]->references, 1);
+            share_page(pages->frozen[i]);
         else
-            pages->frozen[i] = copy_page(pages->pages[i]);
+            pages->frozen[i] = lends ? share_page(pages->pages[i]) : copy_page(pages->pages[i]);
         volume->pages[i - first] = pages->frozen[i];
     }
     release_volume(pages->volumes[number]);
@@ -116,13 +122,40 @@ struct fabric_pages fabric_pages_freeze(struct fabric_pages *pages)
     size_t volumes = volumes_for(pages->count);
 
     for (size_t i = 0; i < volumes; i++) {
-        freeze_volume(pages, i);
+        freeze_volume(pages, i, false);
         atomic_fetch_add(&pages->volumes[i]->references, 1);
     }
     snapshot.pages = cs_copy(pages->frozen, pages->count, sizeof(struct fabric_page *));
     snapshot.frozen = snapshot.pages;
     snapshot.volumes = cs_copy(pages->volumes, volumes, sizeof(struct fabric_volume *));
     return snapshot;
+}
+
+void fabric_pages_lend(struct fabric_pages *pages)
+{
+    for (size_t i = 0; i < volumes_for(pages->count); i++)
+        freeze_volume(pages, i, true);
+}
+
+static void reclaim_page(struct fabric_pages *pages, size_t page)
+{
+    if (pages->pages[page] != pages->frozen[page])
+        return;
+    pages->pages[page] = copy_page(pages->frozen[page]);
+    release_page(pages->frozen[page]);
+}
+
+void fabric_pages_reclaim(struct fabric_pages *pages)
+{
+    for (size_t i = 0; i < pages->count; i++)
+        reclaim_page(pages, i);
+}
+
+void fabric_pages_thaw(struct fabric_pages *pages, size_t page)
+{
+    if (pages->pages[page] == pages->frozen[page])
+        reclaim_page(pages, page);
+    pages->frozen[page] = NULL;
 }
 
 struct fabric_pages fabric_pages_restore(struct fabric_pages *pages,

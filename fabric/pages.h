@@ -1,7 +1,8 @@
 /* fabric/pages.h - the arrays and indexes of a model, in parts that its snapshots share.
  *
  * A model owns its pages, so a pointer into one stays good. It remembers a frozen copy of each
- * until that is next edited, and a snapshot consists of those copies. All start zeroed. */
+ * until that is next edited, and a snapshot consists of those copies. Only a model at rest may lend
+ * its own pages in place of copies. All start zeroed. */
 #ifndef FM_FABRIC_PAGES_H
 #define FM_FABRIC_PAGES_H
 
@@ -41,6 +42,9 @@ void fabric_pages_grow(struct fabric_pages *pages, const struct fabric_item_type
  */
 struct fabric_pages fabric_pages_copy(const struct fabric_pages *pages);
 struct fabric_pages fabric_pages_freeze(struct fabric_pages *pages);
+/* Freezes the edited pages as they are. One that is reclaimed or edited moves to a copy. */
+void fabric_pages_lend(struct fabric_pages *pages);
+void fabric_pages_reclaim(struct fabric_pages *pages);
 /* Takes over the pages of a model, and returns them as they were in that snapshot. */
 struct fabric_pages fabric_pages_restore(struct fabric_pages *pages,
                                          const struct fabric_pages *snapshot);
@@ -62,10 +66,14 @@ static inline const void *fabric_item(const struct fabric_pages *pages, uint32_t
     return pages->pages[id / FABRIC_PAGE_ITEMS]->items + id % FABRIC_PAGE_ITEMS * size;
 }
 
+/* For fabric_edit_item(). */
+void fabric_pages_thaw(struct fabric_pages *pages, size_t page);
+
 /* The result may be written to until the next freeze. */
 static inline void *fabric_edit_item(struct fabric_pages *pages, uint32_t id, size_t size)
 {
-    pages->frozen[id / FABRIC_PAGE_ITEMS] = NULL;
+    if (pages->frozen[id / FABRIC_PAGE_ITEMS])
+        fabric_pages_thaw(pages, id / FABRIC_PAGE_ITEMS);
     return pages->pages[id / FABRIC_PAGE_ITEMS]->items + id % FABRIC_PAGE_ITEMS * size;
 }
 

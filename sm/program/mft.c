@@ -552,14 +552,25 @@ static enum sm_step take_members(struct sm_sweep *sweep)
     return SM_DONE;
 }
 
+static void catch_up(struct sm_sweep *sweep, struct sm_groups *groups)
+{
+    if (groups->mfts.trees && !groups->mfts.keeps_trees && !follow(sweep, groups))
+        sm_mft_plan_free(&groups->mfts);
+    sm_groups_see(groups, &groups->seen_by_mfts, sweep->fabric);
+}
+
+void sm_mfts_catch_up(struct sm_sweep *sweep)
+{
+    if (sweep->parts.groups->is_unfinished && lfts_are_proved(sweep))
+        catch_up(sweep, sweep->parts.groups);
+}
+
 static enum sm_step write_mfts(struct sm_sweep *sweep)
 {
     struct sm_groups *groups = sweep->parts.groups;
     struct sm_mft_plan *plan = &groups->mfts;
 
-    if (plan->trees && !plan->keeps_trees && !follow(sweep, groups))
-        sm_mft_plan_free(plan);
-    sm_groups_see(groups, &groups->seen_by_mfts, sweep->fabric);
+    catch_up(sweep, groups);
     if (plan_and_advance(sweep, plan, NULL, COMPLETE))
         return SM_AGAIN;
     FABRIC_EACH_CHANGED_NODE(id, &plan->due) {
@@ -583,7 +594,7 @@ static enum sm_step finish(struct sm_sweep *sweep)
     if (groups->mfts.keeps_trees)
         sm_mft_plan_free(&groups->mfts);
     /* The rest of a full sweep changes most ports. Catching up with that is not to be left to the
-     * next repair, nor the old ports in memory until then. */
+     * next repair. */
     groups->is_unfinished = sweep->progress != SM_BEGUN && !sweep->incremental;
     return SM_DONE;
 }

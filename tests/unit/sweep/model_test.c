@@ -1,5 +1,6 @@
 /* The lasting model: stable ids, shared snapshots, and sweeps that walk only the changes. */
 #include "cs/text.h"
+#include "fabric/concerns.h"
 #include "tests/support/orders.h"
 
 #include <stdlib.h>
@@ -56,6 +57,73 @@ static void snapshots_share_what_has_not_changed_and_never_change(void **state)
     assert_in_range(shared, before->port_count * 3 / 4, before->port_count - 1);
     fabric_release(before);
     fabric_release(copy);
+    rig_destroy(rig);
+}
+
+static void lent_pages_are_copied_only_when_edited_or_reclaimed(void **state)
+{
+    struct fabric *model = generate("ft2:16", 1, 0);
+    fabric_port_id last = model->port_count - 1;
+
+    (void)state;
+    fabric_edit_port(model, 0)->epoch = 1;
+    fabric_lend(model);
+
+    struct fabric *snapshot = fabric_snapshot(model);
+    FABRIC_EACH_PORT(port, model)
+        assert_ptr_equal(fabric_port(model, port), fabric_port(snapshot, port));
+    fabric_edit_port(model, 0)->epoch = 2;
+    assert_int_equal(fabric_port(snapshot, 0)->epoch, 1);
+    assert_ptr_equal(fabric_port(model, last), fabric_port(snapshot, last));
+
+    fabric_reclaim(model);
+    const struct fabric_port *held = fabric_port(model, last);
+    assert_ptr_not_equal(held, fabric_port(snapshot, last));
+    assert_ptr_equal(held, fabric_edit_port(model, last));
+    assert_int_equal(fabric_pages_next_difference(&model->ports, &snapshot->ports, 0), 0);
+    assert_int_equal(fabric_pages_next_difference(&model->ports, &snapshot->ports, 1), FABRIC_NONE);
+    fabric_release(model);
+    fabric_release(snapshot);
+}
+
+static void snapshots_share_their_concerns_until_those_change(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
+    struct manager *manager = rig_bring_up(rig, "node00000");
+
+    (void)state;
+    rig_obey(manager, SM_DRAIN, "spine000");
+    rig_await_calm(manager);
+
+    struct fabric *before = snapshot_of(manager);
+    rig_unplug(rig, rig_node(rig, "node00007"), true);
+    rig_await_calm(manager);
+    assert_ptr_not_equal(rig_report(manager)->fabric, before);
+    assert_ptr_equal(rig_report(manager)->fabric->concerns, before->concerns);
+
+    rig_obey(manager, SM_UNDRAIN, "spine000");
+    rig_obey(manager, SM_DRAIN, "spine001");
+    rig_await_calm(manager);
+    assert_string_equal(rig_report(manager)->fabric->concerns[0].near.description, "spine001");
+    assert_string_equal(before->concerns[0].near.description, "spine000");
+    fabric_release(before);
+    rig_destroy(rig);
+}
+
+static void ports_with_the_same_p_keys_share_a_table(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:8", 1, 0), 1);
+    const struct fabric *fabric = rig_report(rig_bring_up(rig, "node00000"))->fabric;
+    const uint16_t *keys[2];
+
+    (void)state;
+    for (size_t i = 0; i < 2; i++) {
+        fabric_node_id node = node_named(fabric, i ? "node00006" : "node00005");
+
+        keys[i] = fabric_pkeys(fabric, fabric_port_at(fabric, node, 1));
+    }
+    assert_non_null(keys[0]);
+    assert_ptr_equal(keys[0], keys[1]);
     rig_destroy(rig);
 }
 
@@ -218,6 +286,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_node_that_returns_gets_its_ids_back),
         cmocka_unit_test(snapshots_share_what_has_not_changed_and_never_change),
+        cmocka_unit_test(lent_pages_are_copied_only_when_edited_or_reclaimed),
+        cmocka_unit_test(snapshots_share_their_concerns_until_those_change),
+        cmocka_unit_test(ports_with_the_same_p_keys_share_a_table),
         cmocka_unit_test(compacting_keeps_all_but_the_ids_of_what_is_away),
         cmocka_unit_test(a_cut_at_a_drained_switch_takes_one_sweep),
         cmocka_unit_test(incremental_sweeps_leave_nothing_for_a_full_one),
