@@ -24,13 +24,13 @@ enum {
 
 #define FABRIC_DEFAULT_PREFIX UINT64_C(0xfe80000000000000)
 
-enum fabric_node_type {
+enum __attribute__((packed)) fabric_node_type {
     FABRIC_HOST = 1,
     FABRIC_SWITCH = 2,
     FABRIC_ROUTER = 3,
 };
 
-enum fabric_port_state {
+enum __attribute__((packed)) fabric_port_state {
     FABRIC_STATE_UNKNOWN = 0, /* never read; in a write, "no change" */
     FABRIC_DOWN = 1,
     FABRIC_INIT = 2,
@@ -39,7 +39,7 @@ enum fabric_port_state {
 };
 
 /* The signalling rate of one lane. */
-enum fabric_speed {
+enum __attribute__((packed)) fabric_speed {
     FABRIC_SPEED_UNKNOWN,
     FABRIC_SDR,
     FABRIC_DDR,
@@ -60,7 +60,7 @@ struct fabric_node_info {
     uint32_t revision;
     uint16_t device_id;
     uint16_t pkey_capacity; /* of each end port */
-    enum fabric_node_type type : 8;
+    enum fabric_node_type type;
     uint8_t port_count; /* not counting port 0 */
 };
 
@@ -161,9 +161,9 @@ struct fabric_port_info {
     struct fabric_port_settings settings;
     struct fabric_m_key m_key; /* end ports only */
     uint64_t neighbour_guid;   /* the far node's, as the link itself learnt it; 0 if it cannot */
-    enum fabric_port_state state : 8;
-    enum fabric_speed speed : 8;
-    enum fabric_speed best_speed : 8; /* that is supported and enabled */
+    enum fabric_port_state state;
+    enum fabric_speed speed;
+    enum fabric_speed best_speed; /* that is supported and enabled */
     uint8_t vl_capacity;
     uint32_t capabilities; /* the family's own masks; a switch's ports share port 0's */
     uint16_t capabilities2;
