@@ -98,7 +98,7 @@ bool sim_ib_transition_is_valid(const struct sim_smp *smp, fabric_port_id port)
         return true;
     if (wanted != FABRIC_ARMED && wanted != FABRIC_ACTIVE)
         return REFUSE(smp, SIM_RULE_PORT_STATE, port, "state %u cannot be asked for", wanted);
-    if (wanted != state + 1) {
+    if (wanted != state + 1U) {
         if (sender_knew_state(smp, port))
             SIM_BROKE(smp->sim, SIM_RULE_PORT_STATE, port, "it cannot go from %s to %s",
                       fabric_state_name(state), fabric_state_name((enum fabric_port_state)wanted));

@@ -561,8 +561,13 @@ static void catch_up(struct sm_sweep *sweep, struct sm_groups *groups)
 
 void sm_mfts_catch_up(struct sm_sweep *sweep)
 {
-    if (sweep->parts.groups->is_unfinished && lfts_are_proved(sweep))
-        catch_up(sweep, sweep->parts.groups);
+    struct sm_groups *groups = sweep->parts.groups;
+
+    if (!groups->seen_by_mfts.fabric || !lfts_are_proved(sweep))
+        return;
+    /* Members that a later stage has taken in are yet to be written. */
+    groups->is_unfinished |= groups->seen_by_mfts.updates != groups->latest;
+    catch_up(sweep, groups);
 }
 
 static enum sm_step write_mfts(struct sm_sweep *sweep)

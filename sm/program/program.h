@@ -16,7 +16,7 @@ extern const struct sm_stage sm_read_mfts, sm_write_lfts, sm_write_late_sl2vl, s
 extern const struct sm_stage sm_write_aliases, sm_reregister;
 extern const struct sm_stage sm_recheck, sm_arm, sm_activate;
 
-/* After a full sweep, brings the plan of the MFTs up to its snapshot, and lets go of the older one.
+/* After a sweep, brings the plan of the MFTs up to its snapshot, and lets go of the older one.
  * It edits no model; the groups job writes what is due. */
 void sm_mfts_catch_up(struct sm_sweep *sweep);
 
