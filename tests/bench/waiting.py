@@ -105,8 +105,11 @@ def during_a_rebalance(subnet: Subnet) -> float:
               f"{subnet.chance.randrange(HALF):02}:{1 + subnet.chance.randrange(2 * HALF)}"
               for _ in range(RETURNING_LINKS)}
     for order in "unlink", "relink":
+        # One sweep for all of them is quicker.
+        subnet.fm.process.send_signal(signal.SIGSTOP)
         for cable in cables:
             subnet.sim.ctl(order, cable)
+        subnet.fm.process.send_signal(signal.SIGCONT)
         subnet.settle()
     with subnet.command("rebalance", 3):
         return subnet.cut()
