@@ -9,7 +9,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Callable, Iterable, Iterator
 
 from harness.daemon import FMCTL, Daemon
 from harness.fmsim import Simulator
@@ -47,6 +47,13 @@ class Subnet:
         deadline = time.monotonic() + 120
         while self.fm.ask("status")["sweeping"] != stage:
             assert time.monotonic() < deadline, f"no sweep came to {stage}"
+
+    def at_once(self, order: str, subjects: Iterable[str]) -> None:
+        """While fm is stopped, so that one sweep sees all."""
+        self.fm.process.send_signal(signal.SIGSTOP)
+        for subject in subjects:
+            self.sim.ctl(order, subject)
+        self.fm.process.send_signal(signal.SIGCONT)
 
     def cut(self) -> float:
         self.sim.ctl("unlink", self.cables.pop())
@@ -105,11 +112,7 @@ def during_a_rebalance(subnet: Subnet) -> float:
               f"{subnet.chance.randrange(HALF):02}:{1 + subnet.chance.randrange(2 * HALF)}"
               for _ in range(RETURNING_LINKS)}
     for order in "unlink", "relink":
-        # One sweep for all of them is quicker.
-        subnet.fm.process.send_signal(signal.SIGSTOP)
-        for cable in cables:
-            subnet.sim.ctl(order, cable)
-        subnet.fm.process.send_signal(signal.SIGCONT)
+        subnet.at_once(order, cables)
         subnet.settle()
     with subnet.command("rebalance", 3):
         return subnet.cut()
@@ -117,10 +120,9 @@ def during_a_rebalance(subnet: Subnet) -> float:
 
 def while_new_pods_are_routed(subnet: Subnet) -> float:
     """A quarter of the fabric comes back, with empty tables."""
-    subnet.sim.ctl("boot-time", "4s")
-    for pod in range(27, 2 * HALF):
-        for name in (f"{kind}{pod}-{n:02}" for kind in ("spine", "leaf") for n in range(HALF)):
-            subnet.sim.ctl("reboot", name)
+    subnet.sim.ctl("boot-time", "10s")
+    subnet.at_once("reboot", (f"{kind}{pod}-{n:02}" for pod in range(27, 2 * HALF)
+                              for kind in ("spine", "leaf") for n in range(HALF)))
     wait_until(lambda: int(subnet.fm.ask("status")["switches"]) < 1300, "the loss")
     subnet.wait_for_stage("route")
     return subnet.cut()
