@@ -140,31 +140,46 @@ void sm_repair_note_end(const struct sm_sweep *sweep)
     repair->port_count = sweep->fabric ? sweep->fabric->port_count : 0;
 }
 
+/* False if a trap has cancelled it. New switches need a fresh router, so the lasting one is put
+ * aside for the repair that may follow. */
+static bool route_new_switches(struct sm_sweep *sweep)
+{
+    struct sm_plan *plan = sweep->plan;
+    const atomic_bool *cancelled = plan->cancelled;
+    struct route_cache *lasting = plan->routing.cache;
+
+    plan->routing.cache = NULL;
+    plan->cancelled = sweep->parts.balance->disturbed;
+    sm_plan_routes(plan);
+
+    bool was_disturbed = *plan->cancelled && !*cancelled;
+    plan->cancelled = cancelled;
+    plan->routing.cache = lasting;
+    if (was_disturbed)
+        sm_drop_routes(plan);
+    else
+        route_keep_cache(&plan->routing.cache, NULL);
+    return !was_disturbed;
+}
+
 enum sm_step sm_route_unless_disturbed(struct sm_sweep *sweep)
 {
     struct sm_repair *repair = sweep->parts.repair;
-    struct sm_plan *plan = sweep->plan;
-    const atomic_bool *cancelled = plan->cancelled;
     bool can_wait = repair->false_alarms < MOST_FALSE_ALARMS && !sweep->cause.repairs_only &&
                     repair->is_growing && is_long(sweep);
 
     sweep->wake_at = 0;
     if (can_wait && repair->false_alarms && sm_lookout_is_asking(repair->lookout))
         return SM_WAITING;
-    if (can_wait)
-        plan->cancelled = sweep->parts.balance->disturbed;
-    sm_plan_routes(plan);
-
-    bool was_disturbed = can_wait && *plan->cancelled && !*cancelled;
-    plan->cancelled = cancelled;
-    if (!was_disturbed) {
-        repair->false_alarms = 0;
-        return SM_DONE;
+    if (!can_wait) {
+        sm_plan_routes(sweep->plan);
+    } else if (!route_new_switches(sweep)) {
+        repair->false_alarms++;
+        sweep->wake_at = sweep->now;
+        return SM_WAITING;
     }
-    sm_drop_routes(plan);
-    repair->false_alarms++;
-    sweep->wake_at = sweep->now;
-    return SM_WAITING;
+    repair->false_alarms = 0;
+    return SM_DONE;
 }
 
 /* ---- The repair ---- */

@@ -180,17 +180,22 @@ static struct {
     struct rig *rig;
     fabric_port_id cables[2];
     size_t left;
+    bool was_incremental; /* the last routing of the first pods alone */
 } mishaps;
 
 void __wrap_sm_plan_routes(struct sm_plan *plan)
 {
-    if (mishaps.left && fabric_census(plan->fabric).switches > 100) {
+    bool has_grown = fabric_census(plan->fabric).switches > 100;
+
+    if (mishaps.left && has_grown) {
         sim_unlink(mishaps.rig->sim, mishaps.cables[--mishaps.left]);
         sim_run(mishaps.rig->sim, sim_now(mishaps.rig->sim) + 5 * CS_MS);
         /* As the receive thread would. */
         *(atomic_bool *)plan->cancelled = true;
     }
     __real_sm_plan_routes(plan);
+    if (!has_grown)
+        mishaps.was_incremental = plan->routes.tables.is_incremental;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 
@@ -212,6 +217,7 @@ static void the_routing_of_switches_never_seen_before_gives_way(void **state)
     unplug_last_pods(rig, false);
     rig_run(rig, 30 * CS_SECOND);
     assert_int_equal(mishaps.left, 0);
+    assert_true(mishaps.was_incremental);
     assert_int_equal(repairs_ahead(manager), 1);
     assert_in_range(sim_counts(rig->sim)->first_repair - sim_counts(rig->sim)->last_unlink, 1,
                     100 * CS_MS);
