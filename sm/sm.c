@@ -312,6 +312,9 @@ static void conclude_sweep(struct sm *sm, struct sm_sweep *sweep)
 
     if (sweep->end != SM_INTERRUPTED)
         settle(sm, sweep);
+    /* It has edited every page, and others hold the old ones until they see its snapshot. */
+    if (sweep->end == SM_COMPLETED && !sweep->incremental)
+        fabric_lend(sweep->fabric);
     if (sweep->end != SM_INTERRUPTED || sm_keeps_model(sweep)) {
         false_alarm =
             !sm_status_conclude(sm->status, &sm->runner, sm->served) && sweep->cause.hurried;
@@ -321,6 +324,7 @@ static void conclude_sweep(struct sm *sm, struct sm_sweep *sweep)
         if (!sm_suspects_are_waiting(&sm->suspects))
             sm_schedule_withdraw(&sm->schedule);
         sm_takeover_conclude(sweep);
+        sm_mfts_catch_up(sweep);
     }
     sm_repair_note_end(sweep);
     sm->restarts = 0;
@@ -453,10 +457,12 @@ static void put_in_force(struct sm *sm)
 
     struct sm_config_digest digest;
     struct config next = sm_policy_digested(sm->parts.policy, &digest);
-    if (sm->model.fabric)
+    if (sm->model.fabric) {
+        fabric_reclaim(sm->model.fabric);
         sm->model.is_all_changed |=
             !sm_plan_reload(&sm->plan, sm->model.fabric, &sm->model.reloaded, &next,
                             sm_policy_status(sm->parts.policy).doubt);
+    }
     config_release(&sm->env.config);
     sm->env.config = next;
     sm->mastership.policy_digest = sm_config_digest_policy(&digest);

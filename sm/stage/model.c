@@ -34,6 +34,8 @@ void sm_model_open(struct sm_sweep *sweep, enum sm_access access)
         fabric_changes_free(&model->changes);
         fabric_release(last);
     }
+    if (model->fabric)
+        fabric_reclaim(model->fabric);
     sweep->previous = sweep->fabric = access == SM_RECALLS ? model->recalled : model->fabric;
     sweep->changes = &model->changes;
     if (access == SM_DISCOVERS) {
