@@ -23,6 +23,8 @@ enum step {
 enum {
     TRIES = 10,
     PAUSE = CS_SECOND,
+    /* Once the simulator lags, the resends of more would keep it from ever catching up. */
+    MOST_STARTING = 256,
     BROADCAST_COMPONENTS = 0x10083,
     CREATING_COMPONENTS = 0x173f7,
     IPV4_SIGNATURE = 0x401b,
@@ -43,10 +45,18 @@ struct host {
     uint16_t pkey;     /* of the partition whose groups it is joining */
     size_t next_index; /* in its P_Key table; 0 while it is in its first partition */
     uint16_t refusal;  /* any status ends the attempt until the next port event */
+    enum {
+        ON_ITS_OWN,
+        AWAITS_TURN,
+        STARTING
+    } turn;
     uint8_t broadcast[SIM_MEMBER_RECORD_SIZE];
 };
 
 struct sim_hosts {
+    struct sim_timer next_turn;
+    cs_time gap; /* between turns */
+    size_t turns_taken, starting;
     size_t count;
     struct host hosts[];
 };
@@ -114,6 +124,12 @@ static bool has_joined(const struct host *host)
     return host->step >= ASK_PATH;
 }
 
+static void end_turn(struct sim *sim, struct host *host)
+{
+    sim->hosts->starting -= host->turn == STARTING;
+    host->turn = ON_ITS_OWN;
+}
+
 static void begin_next_partition(struct sim *sim, struct host *host)
 {
     fabric_port_id port = host->asker.port;
@@ -133,6 +149,7 @@ static void begin_next_partition(struct sim *sim, struct host *host)
     }
     host->step = ASK_PATH;
     sim->counts.hosts_joined++;
+    end_turn(sim, host);
 }
 
 static void take_join_answer(struct sim *sim, struct host *host, const struct sim_message *answer)
@@ -144,6 +161,7 @@ static void take_join_answer(struct sim *sim, struct host *host, const struct si
     sim->counts.last_join = sim->now;
     if (status && !has_no_ipoib) {
         host->refusal = status;
+        end_turn(sim, host);
         return;
     }
     if (host->step == JOIN_BROADCAST)
@@ -176,6 +194,7 @@ static void start_over(struct sim *sim, struct host *host, fabric_port_id port)
     host->pkey = sim->family->ipoib_pkey(sim, port);
     host->next_index = 0;
     host->refusal = 0;
+    end_turn(sim, host);
     if (sim_state(sim, port) == FABRIC_ACTIVE)
         sim_after(sim, &host->pause, 0, ask);
 }
@@ -216,14 +235,37 @@ void sim_start_hosts(struct sim *sim)
     }
 }
 
+static void take_turn(struct sim *sim, struct sim_timer *timer)
+{
+    struct sim_hosts *hosts = sim->hosts;
+    struct host *host = &hosts->hosts[hosts->turns_taken];
+
+    if (hosts->starting == MOST_STARTING) {
+        sim_after(sim, timer, CS_MAX(hosts->gap, CS_MS), take_turn);
+        return;
+    }
+    if (host->turn == AWAITS_TURN) {
+        host->turn = STARTING;
+        hosts->starting++;
+        ask(sim, &host->pause);
+    }
+    if (++hosts->turns_taken < hosts->count)
+        sim_after(sim, timer, hosts->gap, take_turn);
+}
+
 void sim_stagger_hosts(struct sim *sim, cs_time time)
 {
-    for (size_t i = 0; i < sim->hosts->count; i++) {
-        struct host *host = &sim->hosts->hosts[i];
+    struct sim_hosts *hosts = sim->hosts;
 
+    if (!hosts->count)
+        return;
+    for (struct host *host = hosts->hosts; host < hosts->hosts + hosts->count; host++) {
+        sim_timers_cancel(&sim->timers, &host->pause);
         if (sim_state(sim, host->asker.port) == FABRIC_ACTIVE)
-            sim_after(sim, &host->pause, time / sim->hosts->count * i, ask);
+            host->turn = AWAITS_TURN;
     }
+    hosts->gap = time / hosts->count;
+    sim_after(sim, &hosts->next_turn, 0, take_turn);
 }
 
 void sim_judge_hosts(struct sim_trial *trial)

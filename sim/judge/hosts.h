@@ -4,7 +4,8 @@
 
 #include "sim/judge/verdict.h"
 
-/* Right after sim_start_hosts(): they begin one after the other within that time. */
+/* Right after sim_start_hosts(): they begin one after the other within that time, or later while
+ * many are still joining. */
 void sim_stagger_hosts(struct sim *sim, cs_time time);
 /* Finds the hosts that are still without their groups. */
 void sim_judge_hosts(struct sim_trial *trial);

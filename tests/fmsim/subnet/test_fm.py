@@ -111,3 +111,10 @@ def test_hosts_can_begin_one_after_the_other(serve):
     sim.ctl("hosts", "800s")
     assert wait_until(lambda: sim.counts()["hosts_joined"], "the first host") == 1
     assert sim.counts()["hosts_joined"] == 1
+
+
+def test_hosts_that_have_to_wait_for_their_turn_all_get_it(serve):
+    sim = serve("ft2:24")
+    Daemon(sim).wait_until_master()
+    sim.ctl("hosts", "1us")
+    wait_until(lambda: sim.counts()["hosts_joined"] == 288, "all hosts")
