@@ -117,6 +117,63 @@ bool fabric_trace_on_trust(const struct fabric *fabric, fabric_port_id from, fab
     return fabric_trace(fabric, from, to, trace) || trace->end == FABRIC_UNSEEN;
 }
 
+/* Where the packet leaves the node that it has come to, or FABRIC_NONE. */
+static fabric_port_id prefetch_exit(const struct fabric *fabric, struct fabric_packet packet)
+{
+    const struct fabric_port *port = fabric_port(fabric, packet.at);
+    const struct fabric_lft *lft = fabric_node(fabric, port->node)->lft;
+
+    if (!lft || packet.to > lft->top)
+        return FABRIC_NONE;
+    __builtin_prefetch(&lft->confirmed[packet.to / FABRIC_LFT_BLOCK]);
+
+    fabric_port_id exit = fabric_port_at(fabric, port->node, lft->exits[packet.to]);
+    if (exit != FABRIC_NONE)
+        fabric_prefetch_port(fabric, exit);
+    return exit;
+}
+
+/* Takes the packets over the cables at their ports. Returns how many have come to a switch. */
+static size_t prefetch_hop(const struct fabric *fabric, struct fabric_packet *packets, size_t count)
+{
+    size_t left = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct fabric_port *port =
+            packets[i].at == FABRIC_NONE ? NULL : fabric_port(fabric, packets[i].at);
+
+        if (!port || port->peer == FABRIC_NONE || !port->faces_switch)
+            continue;
+        __builtin_prefetch(fabric_port(fabric, port->peer));
+        packets[left++] = (struct fabric_packet){port->peer, packets[i].to};
+    }
+    return left;
+}
+
+void fabric_prefetch_traces(const struct fabric *fabric, struct fabric_packet *packets,
+                            size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        fabric_prefetch_port(fabric, packets[i].at);
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(fabric_node_of(fabric, packets[i].at));
+        __builtin_prefetch(&fabric_node_of(fabric, packets[i].at)->silent);
+    }
+    for (unsigned hop = 0; hop < FABRIC_MAX_TRACE && count; hop++) {
+        count = prefetch_hop(fabric, packets, count);
+        for (size_t i = 0; i < count; i++) {
+            const struct fabric_lft *lft = fabric_node_of(fabric, packets[i].at)->lft;
+
+            if (lft) {
+                __builtin_prefetch(lft);
+                __builtin_prefetch(lft->exits + packets[i].to);
+            }
+        }
+        for (size_t i = 0; i < count; i++)
+            packets[i].at = prefetch_exit(fabric, packets[i]);
+    }
+}
+
 fabric_node_id fabric_trace_find_adaptive(const struct fabric *fabric,
                                           const struct fabric_trace *trace)
 {

@@ -43,6 +43,24 @@ bool fabric_trace(const struct fabric *fabric, fabric_port_id from, fabric_lid t
 /* The same, but true too if it is taken to arrive. */
 bool fabric_trace_on_trust(const struct fabric *fabric, fabric_port_id from, fabric_lid to,
                            struct fabric_trace *trace);
+
+struct fabric_packet {
+    fabric_port_id at;
+    fabric_lid to;
+};
+
+/* One trace of a large fabric waits for memory at every hop. This fetches what so many traces will
+ * read side by side, and uses up the packets. */
+void fabric_prefetch_traces(const struct fabric *fabric, struct fabric_packet *packets,
+                            size_t count);
+
+static inline void fabric_prefetch_port(const struct fabric *fabric, fabric_port_id id)
+{
+    __builtin_prefetch(fabric_port(fabric, id));
+    __builtin_prefetch(&fabric_port(fabric, id)->info.settings);
+    __builtin_prefetch(&fabric_port(fabric, id)->info.speed);
+}
+
 /* The first switch at which packets may leave the traced way, or FABRIC_NONE. */
 fabric_node_id fabric_trace_find_adaptive(const struct fabric *fabric,
                                           const struct fabric_trace *trace);

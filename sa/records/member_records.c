@@ -1,5 +1,6 @@
 /* MCMemberRecord: listing, creating, joining and leaving multicast groups. */
 #include "cs/alloc.h"
+#include "fabric/walk.h"
 #include "opa/family.h"
 #include "policy/policy.h"
 #include "sa/records/query.h"
@@ -11,6 +12,10 @@
     (SA_MEMBER_BY(QKEY) | SA_MEMBER_BY(TCLASS) | SA_MEMBER_BY(PKEY) | SA_MEMBER_BY(SL) | \
      SA_MEMBER_BY(FLOW_LABEL))
 #define OF_THE_MEMBER (NEEDED_TO_CHANGE | SA_MEMBER_BY(PROXY_JOIN))
+
+enum {
+    MEMBERS_AHEAD = 8
+};
 
 static void describe_member(const struct sa_group *group, const struct sa_member *member,
                             uint64_t prefix, uint8_t *record)
@@ -37,8 +42,7 @@ static bool sees_members(const struct sa_query *query)
 static void list_member(struct sa_query *query, const struct sa_group *group,
                         const struct sa_member *member)
 {
-    fabric_port_id port =
-        member ? sa_find_guid(NULL, query->view, member->endport->guid) : FABRIC_NONE;
+    fabric_port_id port = member ? sa_port_of_endport(member->endport, query->view) : FABRIC_NONE;
     uint8_t record[SA_MEMBER_SIZE];
 
     if (port == FABRIC_NONE || !sa_can_see(query->view, query->requester, port))
@@ -53,6 +57,25 @@ static void list_member(struct sa_query *query, const struct sa_group *group,
         sa_add_redacted(query, record);
 }
 
+/* Their entries and ports lie scattered in memory, so those of later ones are fetched meanwhile. */
+static void list_members(struct sa_query *query, const struct sa_group *group)
+{
+    const struct fabric *fabric = query->view->fabric;
+
+    for (size_t i = 0; i < group->member_count; i++) {
+        size_t sooner = i + MEMBERS_AHEAD, later = sooner + MEMBERS_AHEAD;
+
+        if (later < group->member_count) {
+            fabric_port_id port = group->members[sooner].endport->last_port;
+
+            __builtin_prefetch(group->members[later].endport);
+            if (port < fabric->port_count)
+                fabric_prefetch_port(fabric, port);
+        }
+        list_member(query, group, &group->members[i]);
+    }
+}
+
 /* A requester that may not see members gets one record for each group. */
 static void list_group(struct sa_query *query, uint64_t slot)
 {
@@ -65,8 +88,7 @@ static void list_group(struct sa_query *query, uint64_t slot)
     if (sa_asks_by(query, SA_MEMBER_BY(PORT_GID))) {
         list_member(query, group, sa_find_member(group, ib_get(query->record, SA_MEMBER_GUID)));
     } else if (sees_members(query) && (group->member_count || query->trusted)) {
-        for (size_t i = 0; i < group->member_count; i++)
-            list_member(query, group, &group->members[i]);
+        list_members(query, group);
     } else if (sa_asks_by(query, SA_MEMBER_BY(MGID)) ||
                sa_may_manage(query->view, query->requester) ||
                sa_can_see_group(query->view, query->requester, group)) {

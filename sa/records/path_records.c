@@ -1,5 +1,6 @@
 /* PathRecord and MultiPathRecord: which pairs of ports a query means, and which of their LIDs. */
 #include "cs/alloc.h"
+#include "fabric/walk.h"
 #include "sa/records/query.h"
 
 #include <string.h>
@@ -7,6 +8,7 @@
 enum {
     PATH_COST = 8, /* as much work as looking at this many records */
     LESS_PREFERRED = 2,
+    PAIRS_AHEAD = 16,
 };
 
 struct end {
@@ -126,7 +128,9 @@ uint16_t sa_find_path_ends(const struct sa_query *query, struct sa_path_end *fro
     return status;
 }
 
-static uint16_t add_ends(struct sa_query *query, const struct end_fields *fields)
+/* 'other' is the one port that all paths have at their other end, or FABRIC_NONE. */
+static uint16_t add_ends(struct sa_query *query, const struct end_fields *fields,
+                         fabric_port_id other)
 {
     struct sa_path_search *search = query->paths;
     uint16_t pkey = ib_get(query->record, IB_PATH_PKEY);
@@ -136,7 +140,9 @@ static uint16_t add_ends(struct sa_query *query, const struct end_fields *fields
     for (fabric_lid lid = 1; lid <= fabric_top_lid(query->view->fabric); lid++, query->cost++) {
         fabric_port_id port = sa_port_of_step(query, lid);
 
+        sa_prefetch_after(query, lid);
         if (port != FABRIC_NONE &&
+            (other == FABRIC_NONE || sa_common_pkey(query->view, other, port)) &&
             (!sa_asks_by(query, IB_PATH_BY_PKEY) || sa_key_held(query->view, port, pkey)))
             search->ends[search->count++] = end_at(query->view, port);
     }
@@ -159,15 +165,41 @@ static void list_path(struct sa_query *query, const struct end *from, unsigned f
     query->cost += PATH_COST;
 }
 
+static const struct end *source_of(const struct sa_path_search *search, uint64_t index)
+{
+    return &search->ends[index / (search->count - search->source_count)];
+}
+
+static const struct end *destination_of(const struct sa_path_search *search, uint64_t index)
+{
+    return &search->ends[search->source_count + index % (search->count - search->source_count)];
+}
+
+static void prefetch_pairs(const struct sa_query *query, uint64_t first)
+{
+    struct fabric_packet packets[2 * PAIRS_AHEAD];
+    size_t count = 0;
+
+    for (uint64_t index = first; index < CS_MIN(first + PAIRS_AHEAD, query->end); index++) {
+        const struct sa_path_end *from = &source_of(query->paths, index)->first;
+        const struct sa_path_end *to = &destination_of(query->paths, index)->first;
+
+        packets[count++] = (struct fabric_packet){from->port, to->lid};
+        packets[count++] = (struct fabric_packet){to->port, from->lid};
+    }
+    fabric_prefetch_traces(query->view->fabric, packets, count);
+}
+
 static void list_pair(struct sa_query *query, uint64_t index)
 {
     const struct sa_path_search *search = query->paths;
-    size_t destinations = search->count - search->source_count;
-    const struct end *from = &search->ends[index / destinations];
-    const struct end *to = &search->ends[search->source_count + index % destinations];
+    const struct end *from = source_of(search, index);
+    const struct end *to = destination_of(search, index);
     uint64_t enough = CS_MIN(query->count + search->most_for_pair, search->most_in_all);
     bool source_has_more = from->lid_count > to->lid_count;
 
+    if (query->end > 1 && index % PAIRS_AHEAD == 0)
+        prefetch_pairs(query, index);
     /* The first round uses no LID twice, so its paths have the least in common. */
     for (unsigned round = 0; round < CS_MAX(from->lid_count, to->lid_count); round++) {
         for (unsigned n = 0; n < CS_MIN(from->lid_count, to->lid_count); n++) {
@@ -245,10 +277,11 @@ static uint16_t open_paths(struct sa_query *query)
         return SA_STATUS(INSUF_COMPS);
     search->most_for_pair = query->method == UMAD_METHOD_GET ? 1 : paths_wanted(&search->wanted);
 
-    uint16_t status = add_ends(query, &source_fields);
+    uint16_t status = add_ends(query, &source_fields, FABRIC_NONE);
     search->source_count = search->count;
     if (!status)
-        status = add_ends(query, &destination_fields);
+        status = add_ends(query, &destination_fields,
+                          search->count == 1 ? search->ends->first.port : FABRIC_NONE);
     return status ? status : count_steps(query);
 }
 

@@ -1,6 +1,7 @@
 #include "sa/records/query.h"
 
 #include "cs/alloc.h"
+#include "fabric/walk.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,8 @@
 #define OPA_LID_GUID (UINT64_C(0x00066a) << 40)
 
 enum {
-    MIB_SHIFT = 20
+    MIB_SHIFT = 20,
+    LIDS_AHEAD = 8,
 };
 
 static bool is_table(uint8_t method)
@@ -146,11 +148,15 @@ bool sa_query_open(struct sa_query *query, struct sa_registry *registry, struct 
 
 static void take_step(struct sa_query *query, uint64_t index)
 {
-    fabric_port_id port;
-
-    if (!query->handler->list_port)
+    if (!query->handler->list_port) {
         query->handler->step(query, index);
-    else if ((port = sa_port_of_step(query, index)) != FABRIC_NONE)
+        return;
+    }
+
+    fabric_port_id port = sa_port_of_step(query, index);
+    if (query->next < query->end)
+        sa_prefetch_after(query, (fabric_lid)index);
+    if (port != FABRIC_NONE)
         query->handler->list_port(query, port);
 }
 
@@ -300,6 +306,21 @@ fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid)
         !sa_can_see(query->view, query->requester, port))
         return FABRIC_NONE;
     return port;
+}
+
+void sa_prefetch_after(const struct sa_query *query, fabric_lid lid)
+{
+    const struct fabric *fabric = query->view->fabric;
+    fabric_port_id later = fabric_find_lid(fabric, lid + 2 * LIDS_AHEAD);
+    fabric_port_id sooner = fabric_find_lid(fabric, lid + LIDS_AHEAD);
+
+    if (later != FABRIC_NONE)
+        fabric_prefetch_port(fabric, later);
+    if (sooner != FABRIC_NONE) {
+        __builtin_prefetch(fabric_node_of(fabric, sooner));
+        __builtin_prefetch(fabric_node_of(fabric, sooner)->description);
+        __builtin_prefetch(fabric_node_of(fabric, sooner)->tables);
+    }
 }
 
 bool sa_may_act_for(const struct sa_query *query, fabric_port_id port)

@@ -176,6 +176,8 @@ void sa_filter_without(struct sa_query *query, uint64_t components);
 uint16_t sa_open_by_lid(struct sa_query *query);
 /* The end port with that base LID, if the requester may see it; or FABRIC_NONE. */
 fabric_port_id sa_port_of_step(const struct sa_query *query, uint64_t lid);
+/* For a walk over all LIDs, whose ports and nodes lie scattered in memory. */
+void sa_prefetch_after(const struct sa_query *query, fabric_lid lid);
 /* The two ends that the request's PathRecord names. Returns the MAD status. */
 uint16_t sa_find_path_ends(const struct sa_query *query, struct sa_path_end *from,
                            struct sa_path_end *to);

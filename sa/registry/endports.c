@@ -29,6 +29,16 @@ fabric_port_id sa_find_guid(const struct sa_endports *endports, const struct sa_
     return port != FABRIC_NONE && sa_is_addressed(view, port) ? port : FABRIC_NONE;
 }
 
+fabric_port_id sa_port_of_endport(const struct sa_endport *endport, const struct sa_view *view)
+{
+    fabric_port_id port = endport->last_port;
+
+    if (port < view->fabric->port_count && fabric_port(view->fabric, port)->guid == endport->guid &&
+        sa_is_addressed(view, port))
+        return port;
+    return sa_find_guid(NULL, view, endport->guid);
+}
+
 uint64_t sa_endport_guid(const struct sa_endport *endport, unsigned slot)
 {
     if (slot == 0)
@@ -109,6 +119,7 @@ static void note_present(struct sa_endport *endport, const struct fabric *fabric
 {
     const struct fabric_port *port = fabric_port(fabric, id);
 
+    endport->last_port = id;
     endport->epoch = port->epoch;
     if (port->peer != FABRIC_NONE) {
         endport->switch_guid = fabric_node_of(fabric, port->peer)->info.guid;

@@ -21,6 +21,7 @@ struct sa_joined {
 
 struct sa_endport {
     uint64_t guid;
+    fabric_port_id last_port; /* in the last view that had it */
     uint32_t slot;
     uint32_t epoch;
     bool in_service;     /* subscribers have been told of it */
@@ -62,6 +63,8 @@ struct sa_endport *sa_find_endport(const struct sa_endports *endports, uint64_t 
  * NULL, no alias is known. */
 fabric_port_id sa_find_guid(const struct sa_endports *endports, const struct sa_view *view,
                             uint64_t guid);
+/* The same for its own GUID, but quicker. */
+fabric_port_id sa_port_of_endport(const struct sa_endport *endport, const struct sa_view *view);
 
 /* Whom a new view may concern. */
 struct sa_concerned {

@@ -78,7 +78,9 @@ static void add_component(struct sa_filter *filter, const struct place *place, u
         break;
     }
     fill_bits(filter->mask, first, bits, UINT64_MAX);
-    filter->length = (first + bits + CHAR_BIT - 1) / CHAR_BIT;
+    if (!filter->end)
+        filter->start = first / CHAR_BIT;
+    filter->end = (first + bits + CHAR_BIT - 1) / CHAR_BIT;
 }
 
 void sa_filter_init(struct sa_filter *filter, const struct sa_layout *layout, uint64_t components,
@@ -121,7 +123,7 @@ static bool in_range(const struct sa_range *range, const uint8_t *wanted, const 
 
 bool sa_filter_accepts(const struct sa_filter *filter, const uint8_t *record)
 {
-    for (size_t i = 0; i < filter->length; i++) {
+    for (size_t i = filter->start; i < filter->end; i++) {
         if ((record[i] ^ filter->wanted[i]) & filter->mask[i])
             return false;
     }

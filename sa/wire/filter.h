@@ -40,7 +40,7 @@ enum {
 };
 
 struct sa_filter {
-    size_t length; /* of the part of a record that matters */
+    size_t start, end; /* of the part of a record that matters */
     uint8_t mask[SA_LARGEST_OF_ANY_FORMAT];
     uint8_t wanted[SA_LARGEST_OF_ANY_FORMAT];
     size_t range_count;
