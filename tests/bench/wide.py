@@ -6,6 +6,8 @@ The fabric lacks some cables, has a tenant for each 64 hosts, and its hosts run 
 """
 import argparse
 import contextlib
+import itertools
+import math
 import random
 import re
 import statistics
@@ -26,15 +28,20 @@ from harness.web import LISTEN, port_of
 
 PATIENCE = 900
 TENANT_SIZE = 64
+SHARE_CUT = 0.002
 # A time may grow so many times as much as its reason, and beyond that by what noise can do.
 LEEWAY, NOISE_MS = 3, 5
 MOST_REPEATS, SECONDS_FOR_EACH = 7, 1.5
-# fm sends an HTTP reply again for ten times as long as it took to make, but at most for 10 s.
-REST_FACTOR, LONGEST_REST = 10, 10
+# fm sends an HTTP reply again for ten times as long as it took to make. A slow one is timed once.
+REST_FACTOR = 10
 HTTP_ROUNDS = 3
 SETTLING_SECONDS = 0.3
-# Started at once, the hosts of the large fabric resend faster than the simulator can deliver.
-HOST_START_US = 500
+# A row is of the first kind whose pattern begins its name.
+KINDS = {"a host's reboot": "CPU", "HTTP": "GET", "SA": "SA",
+         "import, export, check": "fmctl (import|export|check|cabling)",
+         "reload, plan": "fmctl (reload|confirm|plan)",
+         "maintenance": "fmctl (handover|release|adaptive|drain|undrain|port)",
+         "sweep, routing": "fmctl (sweep$|rebalance|route)", "other commands": "fmctl"}
 
 GET, SET, GET_TABLE, GET_TRACE, GET_MULTI, DELETE = 0x01, 0x02, 0x12, 0x13, 0x14, 0x15
 NO_RESOURCES, LARGEST_REPLY = 0x0100, 64 << 20
@@ -49,6 +56,10 @@ OPA_TABLES = {name: number for name, number in IB_TABLES.items()
 CLASS, NODE, LINK, SERVICE = 0x01, 0x11, 0x20, 0x31
 PATH, MEMBER, TRACE, MULTIPATH = 0x35, 0x38, 0x39, 0x3a
 INFORM, SUBSCRIPTIONS, VF_INFO, FABRIC_INFO = 0x03, 0xf3, 0x89, 0x8d
+
+# Gives its seconds, and the bytes of its answer.
+Action = Callable[[], tuple[float, int]]
+Step = tuple[str, bool, Action]  # a row's name, its 'reads_all', and what is timed
 
 
 @dataclass
@@ -76,22 +87,26 @@ class Site:
         self.choose = random.Random(seed)
         self.rows: dict[str, Row] = {}
         dump = sim.ctl("dump")
-        self.dump = self.write("fabric.txt", dump)
+        self.dump = sim.scratch / "fabric.txt"
         self.hosts = [
             Host(text.split()[0], text, int(guid, 16), int(port_guid, 16)) for guid, text, port_guid
             in re.findall(r'^Ca\t\d+ "H-(\w+)"\s+# "(.*)"\n\[\d+\]\((\w+)\)', dump, re.M)]
-        self.trunks = [f"{name}:{port}" for name, ports in
-                       re.findall(r'^Switch.*?# "([^" ]+).*\n((?:\[.*\n)+)', dump, re.M)
-                       for port in re.findall(r'^\[(\d+)\]\s+"S-', ports, re.M)]
+        self.trunks = [
+            f"{name}:{port}" for guid, name, ports in
+            re.findall(r'^Switch.*?"S-(\w+)".*?# "([^" ]+).*\n((?:\[.*\n)+)', dump, re.M)
+            for port, far in re.findall(r'^\[(\d+)\]\s+"S-(\w+)', ports, re.M) if guid < far]
+        self.choose.shuffle(self.trunks)
+        self.lost = [self.trunks.pop() for _ in range(math.ceil(len(self.trunks) * SHARE_CUT))]
+        self.links = len(self.hosts) + len(self.trunks)
         others = self.choose.sample(self.hosts[1:], len(self.hosts) - 1)
         self.tenants = [others[i:i + TENANT_SIZE] for i in range(0, len(others), TENANT_SIZE)]
-        self.fm = Daemon(sim, settings=self.settings("1s"))
+        self.fm = Daemon(sim, settings=self.settings())
 
     def write(self, name: str, text: str) -> Path:
         (self.sim.scratch / name).write_text(text)
         return self.sim.scratch / name
 
-    def settings(self, polling: str = "0s") -> str:
+    def settings(self) -> str:
         """Tenants are listed by GUID or by name, and a few groups go by patterns."""
         def members(number: int, hosts: list[Host]) -> str:
             if number % 2:
@@ -107,7 +122,7 @@ class Site:
                               "</Full></Partition>" for i in range(8, len(self.tenants)))
         return (f"{LISTEN}<SweepInterval>1h</SweepInterval>"
                 "<Routing><RebalanceRate>0</RebalanceRate></Routing><Health><Interval>"
-                f"{polling}</Interval><Rate>100000</Rate></Health><Groups>{groups}<Group><Name>"
+                f"1h</Interval><Rate>100000</Rate></Health><Groups>{groups}<Group><Name>"
                 "storage</Name><Description>node*77</Description></Group></Groups><Partitions>"
                 f"{partitions}<Partition><Name>default</Name><PKey>0x7fff</PKey><Full>storage"
                 "</Full><Limited>all</Limited></Partition></Partitions>")
@@ -116,7 +131,8 @@ class Site:
         self.fm.config.write_text(f"<Config>{self.settings()}</Config>")
 
     def bring_up(self) -> None:
-        """Until the hosts have joined their groups, and each port's counters were read once."""
+        """Until the hosts have joined their groups, and each port's counters were read once. The
+        cables go afterwards: routing a damaged tree from nothing is slow, and has its own row."""
         def slowly(condition: Callable[[], object], what: str) -> None:
             def is_so() -> bool:
                 time.sleep(0.5)
@@ -124,11 +140,20 @@ class Site:
             wait_until(is_so, what, PATIENCE)
 
         slowly(lambda: self.fm.fmctl("status").returncode == 0, "bring-up")
-        self.sim.ctl("hosts", f"{len(self.hosts) * HOST_START_US}us")
+        for cable in self.lost:
+            self.sim.ctl("unlink", cable)
+        self.dump.write_text(self.sim.ctl("dump"))
+        self.settle()
+        self.sim.ctl("hosts", "1s")
         slowly(lambda: self.sim.counts()["hosts_joined"] >= len(self.hosts), "the joins")
         slowly(lambda: self.fm.ask("health")["polling"]["rounds"] > 0, "a round of polling")
-        self.configure()
-        assert self.fm.ask("reload")["applied"]
+
+    def settle(self) -> None:
+        """Until fm is idle, and all links but the lost ones are Active."""
+        def is_calm() -> bool:
+            status = self.fm.ask("status")
+            return bool(not status["sweeping"] and status["active_links"] == self.links)
+        wait_until(is_calm, "a calm fabric", PATIENCE)
 
     def main_thread_ms(self) -> float:
         pid = self.fm.process.pid
@@ -137,8 +162,8 @@ class Site:
     def wants(self, name: str) -> bool:
         return re.search(self.only, name) is not None
 
-    def note(self, name: str, reads_all: bool, action: Callable[[], tuple[float, int]]) -> float:
-        """The action gives its seconds, which this returns, and the bytes of its answer."""
+    def note(self, name: str, reads_all: bool, action: Action) -> float:
+        """Returns the seconds."""
         row = self.rows.setdefault(name, Row(reads_all))
         before = self.main_thread_ms()
         seconds, row.size = action()
@@ -146,7 +171,7 @@ class Site:
         row.main_ms.append(self.main_thread_ms() - before)
         return seconds
 
-    def repeat(self, *steps: tuple[str, bool, Callable[[], tuple[float, int]]]) -> None:
+    def repeat(self, *steps: Step) -> None:
         """The steps take turns, since one may undo another."""
         start = time.monotonic()
         for _ in range(MOST_REPEATS if any(self.wants(step[0]) for step in steps) else 0):
@@ -155,8 +180,7 @@ class Site:
             if time.monotonic() - start > SECONDS_FOR_EACH * len(steps):
                 break
 
-    def fmctl(self, *words: Word, on_host: bool = False, may_refuse: bool = False,
-              ) -> Callable[[], tuple[float, int]]:
+    def fmctl(self, *words: Word, on_host: bool = False, may_refuse: bool = False) -> Action:
         command = [str(FMCTL), "--run-dir", str(self.fm.dir), *map(str, words)]
 
         def action() -> tuple[float, int]:
@@ -234,7 +258,7 @@ def time_files(site: Site) -> None:
 
 
 def time_reloads(site: Site) -> None:
-    def after_a_swap(*words: Word) -> Callable[[], tuple[float, int]]:
+    def after_a_swap(*words: Word) -> Action:
         """Two hosts change tenants."""
         def action() -> tuple[float, int]:
             ours, theirs = site.choose.sample(site.tenants, 2)
@@ -269,20 +293,35 @@ def time_a_reboot(site: Site) -> None:
 
 
 def time_orders(site: Site) -> None:
-    link = site.choose.choice(site.trunks)
+    """Each round takes another link, since no routes return to one that they have left."""
+    link = ""
+
+    def order(verb: str, on_new_link: bool) -> Step:
+        def action() -> tuple[float, int]:
+            nonlocal link
+            if on_new_link:
+                link = site.trunks.pop()
+                site.settle()
+            return site.fmctl(*verb.split(), link)()
+        return f"fmctl {verb} LINK", True, action
+
     site.repeat(("fmctl handover, with no standby", False, site.fmctl("handover", may_refuse=True)))
-    site.time_fmctl("release LINK", link, may_refuse=True)
+    site.time_fmctl("release LINK", site.trunks[0], may_refuse=True)
     site.time_fmctl("adaptive-routing off", may_refuse=True, reads_all=True)
-    site.repeat(*((f"fmctl {verb} LINK", True, site.fmctl(*verb.split(), link))
-                  for verb in ("drain", "undrain", "port disable", "port enable")))
-    site.time_fmctl("port bounce LINK", site.choose.choice(site.trunks), reads_all=True)
+    site.repeat(order("drain", True), order("undrain", False))
+    site.repeat(order("port disable", True), order("port enable", False))
+    site.repeat(order("port bounce", True))
 
 
-def time_routing(site: Site) -> None:
-    """Each of these has as many table entries to go through as there are switches times LIDs."""
-    for name in ("sweep", "rebalance --dry-run", "rebalance"):
-        site.time_fmctl(name, reads_all=True)
-    site.time_fmctl("route FABRIC", site.dump, reads_all=True)
+def time_routing(site: Site, also_offline: bool) -> None:
+    """Each of these has as many table entries to go through as there are switches times LIDs. None
+    is repeated, since a second rebalance would have less to do."""
+    commands: list[list[Word]] = [["sweep"], ["rebalance", "--dry-run"], ["rebalance"]]
+    for words in commands + [["route", site.dump]] * also_offline:
+        name = "fmctl " + " ".join("FABRIC" if word == site.dump else str(word) for word in words)
+        if site.wants(name):
+            site.settle()
+            site.note(name, True, site.fmctl(*words))
 
 
 def time_http(site: Site) -> None:
@@ -302,10 +341,11 @@ def time_http(site: Site) -> None:
 
     for path in list(paths) * HTTP_ROUNDS:
         name = f"GET {path.split('?')[0]}"
-        if site.wants(name):
+        if site.wants(name) and fresh_at[path] < math.inf:
             time.sleep(max(fresh_at[path] - time.monotonic(), 0))
             seconds = site.note(name, paths[path], lambda: fetch(path))
-            fresh_at[path] = time.monotonic() + min(REST_FACTOR * seconds, LONGEST_REST)
+            rest = REST_FACTOR * seconds
+            fresh_at[path] = time.monotonic() + rest if rest < SECONDS_FOR_EACH else math.inf
 
 
 def sa_request(method: int, attribute: int, components: int = 0, record: bytes = b"",
@@ -369,7 +409,7 @@ def time_sa(site: Site) -> None:
                                site.fm.lid(site.hosts[0].name), 2 if site.is_omni_path else 0)
     timer = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
-    def asking(name: str, request: bytes) -> Callable[[], tuple[float, int]]:
+    def asking(name: str, request: bytes) -> Action:
         def action() -> tuple[float, int]:
             assert timer.stdin and timer.stdout
             print(request.hex(), file=timer.stdin, flush=True)
@@ -390,7 +430,7 @@ def time_sa(site: Site) -> None:
 @contextlib.contextmanager
 def site_of(shape: str, is_omni_path: bool, seed: int, only: str) -> Iterator[Site]:
     with tempfile.TemporaryDirectory() as scratch, Simulator(
-            shape, Path(scratch), "--clean", "--seed", seed, "--cut", "0.2", "--hosts-ipv6", "on",
+            shape, Path(scratch), "--clean", "--seed", seed, "--hosts-ipv6", "on",
             *["--omni-path"] * is_omni_path) as sim:
         site = Site(sim, is_omni_path, seed, only)
         site.bring_up()
@@ -406,38 +446,82 @@ class Result:
     by_entries: set[str]  # the rows whose work goes by those
 
 
-def measure(shape: str, is_omni_path: bool, seed: int, only: str) -> Result:
-    with site_of(shape, is_omni_path, seed, only) as site:
+def measure(shape: str, family: str, options: argparse.Namespace) -> Result:
+    start = time.monotonic()
+    with site_of(shape, family == "Omni-Path", options.seed, options.only) as site:
+        up = time.monotonic()
         for part in (time_a_reboot, time_questions, time_http, time_sa, time_files, time_reloads,
                      time_orders):
             part(site)
         others = set(site.rows)
-        time_routing(site)
+        # `route` needs no daemon, and both families have the same cables.
+        time_routing(site, also_offline=family == options.families[0])
         switches = site.fm.ask("status")["switches"]
+        print(f"{family}, {shape}: up in {up - start:.0f} s,",
+              f"timed in {time.monotonic() - up:.0f} s", file=sys.stderr)
         return Result(len(site.hosts), switches * (switches + len(site.hosts)), site.rows,
                       set(site.rows) - others)
 
 
-def report(family: str, small: Result, large: Result) -> bool:
-    """Returns whether all is within bounds."""
-    met = True
-    print(f"\n{family + ', median':34}{'ms at hosts':>19}{'bytes of the answer':>21}"
-          f"{'ratio of':>17}{'main thread':>13}\n{'':34}{small.hosts:>9}{large.hosts:>10}"
-          f"{small.hosts:>10}{large.hosts:>11}{'times':>9}{'answers':>8}{'ms':>13}")
-    for name, few in small.rows.items():
-        many = large.rows[name]
-        few_ms, many_ms = statistics.median(few.ms), statistics.median(many.ms)
-        is_refused = name.startswith("SA") and not many.size
-        answers = (LARGEST_REPLY if is_refused else many.size) / max(few.size, 1)
-        reason = max(answers, 1, large.hosts / small.hosts * few.reads_all,
-                     large.entries / small.entries * (name in small.by_entries))
-        within = many_ms <= LEEWAY * reason * few_ms + NOISE_MS
-        met &= within
-        print(f"{name:34}{few_ms:>9.2f}{many_ms:>10.2f}{few.size:>10}"
-              f"{'too large' if is_refused else many.size:>11}{many_ms / few_ms:>9.1f}"
-              f"{answers:>8.1f}{statistics.median(many.main_ms):>13.1f}"
-              f"{'' if within else '  MISSED'}", flush=True)
-    return met
+@dataclass
+class Verdict:
+    name: str
+    few_ms: float
+    many_ms: float
+    bound_ms: float
+    size: str
+
+    @property
+    def share(self) -> float:
+        return self.many_ms / self.bound_ms
+
+
+def judge(name: str, small: Result, large: Result) -> Verdict:
+    few, many = small.rows[name], large.rows[name]
+    is_refused = name.startswith("SA") and not many.size
+    answers = (LARGEST_REPLY if is_refused else many.size) / max(few.size, 1)
+    reason = max(answers, 1, large.hosts / small.hosts * few.reads_all,
+                 large.entries / small.entries * (name in small.by_entries))
+    few_ms = statistics.median(few.ms)
+    return Verdict(name, few_ms, statistics.median(many.ms), LEEWAY * reason * few_ms + NOISE_MS,
+                   "too large" if is_refused else f"{many.size:,}")
+
+
+def print_table(heads: list[str], rows: list[list[str]], texts: int) -> None:
+    """In Markdown. The first columns are text, and the others figures."""
+    widths = [max(map(len, column)) for column in zip(heads, *rows)]
+    rule = ["-" * width if i < texts else ":".rjust(width, "-") for i, width in enumerate(widths)]
+    print()
+    for row in (heads, rule, *rows):
+        print("|", " | ".join(cell.ljust(width) if i < texts else cell.rjust(width)
+                              for i, (cell, width) in enumerate(zip(row, widths))), "|", flush=True)
+
+
+def report(family: str, small: Result, large: Result) -> list[Verdict]:
+    verdicts = [judge(name, small, large) for name in small.rows]
+    print_table([f"{family}, medians", f"ms, {small.hosts:,} hosts", f"ms, {large.hosts:,} hosts",
+                 "bound", "main thread", "bytes", "verdict"],
+                [[it.name, f"{it.few_ms:,.2f}", f"{it.many_ms:,.2f}", f"{it.bound_ms:,.0f}",
+                  f"{statistics.median(large.rows[it.name].main_ms):,.1f}", it.size,
+                  "MISSED" if it.share > 1 else "met"] for it in verdicts], 1)
+    return verdicts
+
+
+def summarise(families: dict[str, list[Verdict]]) -> None:
+    """Of the large fabric."""
+    def kind_of(verdict: Verdict) -> str:
+        return next(kind for kind, pattern in KINDS.items() if re.match(pattern, verdict.name))
+
+    rows = []
+    for kind, (family, verdicts) in itertools.product(KINDS, families.items()):
+        if own := [verdict for verdict in verdicts if kind_of(verdict) == kind]:
+            slowest = max(own, key=lambda verdict: verdict.many_ms)
+            rows.append([kind, family, slowest.name, f"{slowest.many_ms:,.1f}",
+                         f"{statistics.median(verdict.many_ms for verdict in own):,.1f}",
+                         f"{sum(verdict.share <= 1 for verdict in own)} of {len(own)}",
+                         f"{max(verdict.share for verdict in own):.0%}"])
+    print_table(["Work", "Family", "Slowest row", "Its ms", "Median ms", "Within bounds",
+                 "Most of a bound"], rows, 3)
 
 
 def main() -> int:
@@ -448,11 +532,11 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="a pattern for the names of the rows")
     options = parser.parse_args()
-    met = True
-    for family in options.families:
-        met &= report(family, *(measure(shape, family == "Omni-Path", options.seed, options.only)
-                                for shape in options.shapes))
-    return 0 if met else 1
+    families = {family: report(family, *(measure(shape, family, options)
+                                         for shape in options.shapes))
+                for family in options.families}
+    summarise(families)
+    return int(any(verdict.share > 1 for verdicts in families.values() for verdict in verdicts))
 
 
 if __name__ == "__main__":
