@@ -102,7 +102,7 @@ struct route_quality route_measure(const struct fabric *fabric, struct route_hin
     struct route_graph graph = route_graph_build(fabric, 1);
     struct route_dests dests = route_dests_list(&job, &graph);
     struct route_lfts lfts = route_lfts_present(&graph, fabric, job.top);
-    struct route_usage usage = route_usage_of(&job, &graph, &dests, &lfts, NULL);
+    struct route_usage usage = route_loads_of(&job, &graph, &dests, &lfts);
     struct route_quality quality = {
         .busiest_link = FABRIC_NONE,
         .load_bound = load_bound(&graph),

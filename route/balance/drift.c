@@ -8,7 +8,6 @@
 #include "route/repair/repair.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct drifter {
     struct route_router *router;
@@ -100,7 +99,7 @@ static void trace_aim(const struct route_router *router, struct route_aim *aim)
         return;
 
     struct route_usage usage =
-        route_usage_of(router->job, &router->graph, &router->dests, &aim->lfts, NULL);
+        route_loads_of(router->job, &router->graph, &router->dests, &aim->lfts);
     aim->peak_load = route_peak_load(&router->graph, usage.loads);
     aim->pairs = usage.pairs;
     aim->is_even = route_shape_is_even(&router->shape, &router->graph, usage.loads);
@@ -158,7 +157,7 @@ static bool move_what_fits(struct drifter *drifter)
     bool is_all = route_mover_admit(&drifter->mover);
 
     if (route_move(&drifter->mover))
-        note_move(drifter, drifter->router->tree.dest->lid);
+        note_move(drifter, drifter->mover.dest->lid);
     return is_all;
 }
 
@@ -187,7 +186,9 @@ static void straighten_escape_tree(struct drifter *drifter, const struct route_d
 
     if (!route_mover_aim(mover, root, 0))
         return;
-    memcpy(router->tree.links, mover->links, router->graph.switch_count * sizeof(*mover->links));
+    route_sink_read(&router->tree, &router->lfts, root);
+    for (uint32_t i = 0; i < mover->changed_count; i++)
+        router->tree.links[mover->changed[i]] = mover->links[mover->changed[i]];
     route_sink_trace(&router->tree);
     if (route_sink_spans(&router->tree) &&
         route_mend_multicast_tree(router, mover->changed, mover->changed_count) &&

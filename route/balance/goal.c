@@ -1,7 +1,6 @@
 #include "route/balance/goal.h"
 
 #include "cs/alloc.h"
-#include "route/balance/move.h"
 #include "route/repair/cache.h"
 
 #include <stdlib.h>
@@ -116,6 +115,7 @@ struct route_goal route_goal_find(const struct route_job *job, struct route_aim 
 void route_goal_free(struct route_goal *goal)
 {
     route_tables_free(&goal->tables);
+    route_tiles_free(&goal->tiles);
     free(goal->moves.lids);
     *goal = (struct route_goal){0};
 }
@@ -151,59 +151,72 @@ static uint8_t **list_tables(const struct route_goal *goal, const struct route_r
     return tables;
 }
 
-static bool names_a_tree(const struct route_trees *trees, fabric_lid lid)
+/* Returns whether any of its entries has moved. */
+static bool move_lid(struct route_goal *goal, struct route_cache *cache, struct route_mover *mover,
+                     fabric_lid lid)
 {
-    for (unsigned slot = 0; slot < ROUTE_TREES; slot++) {
-        if (trees->lids[slot] == lid)
-            return true;
+    const struct route_dest *dest = route_dest_of(&cache->router->dests, lid);
+    uint64_t routes_moved = mover->routes_moved;
+
+    if (!dest || !route_mover_aim(mover, dest, 0))
+        return false;
+    goal->moves.are_the_last &= route_mover_admit(mover);
+    if (!route_move(mover))
+        return false;
+    if (route_names_a_tree(&cache->trees, lid)) {
+        /* The cache then mends that tree, and does the counting. */
+        cache->router->touched[lid] = true;
+        mover->routes_moved = routes_moved;
+    } else {
+        cache->is_patched[lid] = true;
     }
-    return false;
+    return true;
 }
 
-static void take_moves(struct route_goal *goal, struct route_cache *cache, uint32_t count,
+/* A multicast tree moves as a whole. Returns whether any has. */
+static bool start_tiles(struct route_goal *goal, struct route_cache *cache,
+                        struct route_mover *mover, uint32_t limit)
+{
+    const fabric_lid *lids = goal->moves.lids + goal->taken;
+    uint32_t end_block = lids[0] / FABRIC_LFT_BLOCK + ROUTE_TILE_BLOCKS;
+    bool has_moved = false;
+
+    limit = CS_MIN(limit, goal->moves.count - goal->taken);
+    for (; goal->tiled < limit && lids[goal->tiled] / FABRIC_LFT_BLOCK < end_block; goal->tiled++) {
+        if (route_names_a_tree(&cache->trees, lids[goal->tiled]))
+            has_moved |= move_lid(goal, cache, mover, lids[goal->tiled]);
+    }
+    route_tiles_start(&goal->tiles, mover, lids, goal->tiled);
+    return has_moved;
+}
+
+static void move_tile(struct route_goal *goal, struct route_cache *cache, struct route_mover *mover,
+                      uint32_t limit)
+{
+    if (goal->tiled || !start_tiles(goal, cache, mover, limit))
+        route_tiles_move(&goal->tiles, mover, &cache->trees, cache->is_patched);
+    goal->moves.are_the_last &= !goal->tiles.has_given_up;
+    if (!goal->tiles.count) {
+        goal->taken += goal->tiled;
+        goal->tiled = 0;
+    }
+}
+
+static void take_moves(struct route_goal *goal, struct route_cache *cache, uint32_t limit,
                        struct route_tables *plan)
 {
-    struct route_router *router = cache->router;
     struct fabric_lft *empty = fabric_lft_create(goal->top);
-    uint8_t **tables = list_tables(goal, router, empty);
-    struct route_mover mover = route_mover_create(router, tables);
+    uint8_t **tables = list_tables(goal, cache->router, empty);
+    struct route_mover mover = route_mover_create(cache->router, tables);
 
-    for (; count; count--) {
-        fabric_lid lid = goal->moves.lids[goal->taken++];
-        const struct route_dest *dest = route_dest_of(&router->dests, lid);
-
-        if (!dest || !route_mover_aim(&mover, dest, 0))
-            continue;
-        goal->moves.are_the_last &= route_mover_admit(&mover);
-
-        uint32_t routes = route_mover_count_routes(&mover);
-        if (!route_move(&mover))
-            continue;
-        if (names_a_tree(&cache->trees, lid)) {
-            /* The cache then mends that tree, and does the counting. */
-            router->touched[lid] = true;
-        } else {
-            cache->is_patched[lid] = true;
-            plan->routes_moved += routes;
-        }
-    }
+    if (goal->is_sorted)
+        move_tile(goal, cache, &mover, limit);
+    for (; !goal->is_sorted && limit && route_goal_has_moves(goal); limit--)
+        move_lid(goal, cache, &mover, goal->moves.lids[goal->taken++]);
+    plan->routes_moved += mover.routes_moved;
     free(tables);
     fabric_lft_release(empty);
     route_mover_free(&mover);
-}
-
-/* A step ends where an LFT block does, if it can, or the next would write that block again. */
-static uint32_t count_next_moves(const struct route_goal *goal, uint32_t limit)
-{
-    const fabric_lid *lids = goal->moves.lids + goal->taken;
-
-    if (limit >= goal->moves.count - goal->taken)
-        return goal->moves.count - goal->taken;
-    for (uint32_t count = limit; goal->is_sorted && count; count--) {
-        if (lids[count - 1] / FABRIC_LFT_BLOCK != lids[count] / FABRIC_LFT_BLOCK)
-            return count;
-    }
-    return limit;
 }
 
 static bool plan_moves(struct route_goal *goal, const struct route_job *job, uint32_t limit,
@@ -211,7 +224,7 @@ static bool plan_moves(struct route_goal *goal, const struct route_job *job, uin
 {
     if (!job->cache || !route_cache_repair(job->cache, job, plan))
         return false;
-    take_moves(goal, job->cache, count_next_moves(goal, limit), plan);
+    take_moves(goal, job->cache, limit, plan);
     if (!route_goal_has_moves(goal))
         job->cache->trees = route_choose_multicast_trees(job->cache->router, true);
     if (!route_cache_finish(job->cache, plan))

@@ -7,6 +7,7 @@
 #define FM_ROUTE_BALANCE_GOAL_H
 
 #include "route/balance/drift.h"
+#include "route/balance/tiles.h"
 
 struct route_goal {
     /* The LFTs to reach. Unless the moves are inseparable, the cache and the trees are those of the
@@ -16,7 +17,10 @@ struct route_goal {
     uint32_t taken; /* of those moves */
     uint32_t switch_count;
     fabric_lid top;
+
     bool is_sorted;
+    uint32_t tiled; /* the moves after those taken that are under way */
+    struct route_tiles tiles;
 };
 
 /* The job's cache is not used. There are no moves if the routes are balanced, or it was cancelled.
@@ -29,12 +33,13 @@ static inline bool route_goal_has_moves(const struct route_goal *goal)
     return goal->taken < goal->moves.count;
 }
 
-/* Has the steps go by LID, and not by gain, so that they write each LFT block only once. */
+/* Has the steps go by tiles, and not by gain. That takes fewer writes and far less CPU time. A LID
+ * then moves in several steps, and counts as changed in the first. */
 void route_goal_sort(struct route_goal *goal);
 
-/* Plans the next moves: at most 'limit', or all if they are inseparable. The fabric may have
- * changed since the search, unless they are; a move that no longer fits is left out. On failure
- * there is no plan, and the goal has no moves left. */
+/* Plans the next moves: of at most 'limit' LIDs, or all if they are inseparable. The fabric may
+ * have changed since the search, unless they are; a move that no longer fits is left out. On
+ * failure there is no plan, and the goal has no moves left. */
 bool route_goal_step(struct route_goal *goal, const struct route_job *job, uint32_t limit,
                      struct route_tables *plan);
 

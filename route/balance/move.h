@@ -8,35 +8,48 @@
 struct route_mover {
     struct route_router *router;
     uint8_t *const *tables; /* to move to; one for each switch */
+    uint64_t routes_moved;  /* from switches with hosts, that have got there */
 
-    /* The switches whose tables differ from those in this LFT block. */
+    /* For each LID of this LFT block, a row of the switches whose tables differ from those. */
     uint32_t block;
-    struct route_difference *differences;
-    uint32_t difference_count;
+    uint32_t *differing;
+    uint32_t differing_counts[FABRIC_LFT_BLOCK];
 
-    uint32_t *links;   /* for each switch: its new link */
-    uint32_t *depths;  /* likewise: the length of its new route, if that link is another */
-    uint32_t *changed; /* those switches */
+    const struct route_dest *dest;
+    uint32_t *links;   /* for each switch: its new link, or ROUTE_NONE if it keeps its own */
+    uint32_t *depths;  /* likewise: the length of its new route */
+    uint32_t *changed; /* those with a new link */
     uint32_t changed_count;
+
+    /* Scratch space. */
+    uint32_t *ahead;
+    struct route_upstream *upstream;
 };
 
-/* A LID that is moved by other means meanwhile must not be aimed at any more. */
+/* The router's entries that differ from the tables must deliver, as they do after a repair. A LID
+ * that is moved by other means meanwhile must not be aimed at any more. */
 struct route_mover route_mover_create(struct route_router *router, uint8_t *const *tables);
 void route_mover_free(struct route_mover *mover);
 
-/* Reads the destination's routes into the router's tree, and its new links from the tables. A
- * switch that has no entry there takes that for the LID 'spare', unless this is 0, or else keeps
- * its link. Returns whether any link would change. */
+/* The entries of a block, as bits, in which a switch differs from its table. */
+uint64_t route_mover_compare(const struct route_mover *mover, uint32_t at, uint32_t block);
+
+/* Reads the destination's new links from the tables. A switch that has no entry there takes that
+ * for the LID 'spare', unless this is 0, or else keeps its link. Returns whether any link would
+ * change. */
 bool route_mover_aim(struct route_mover *mover, const struct route_dest *dest, fabric_lid spare);
-/* These follow that. */
+/* The same for one switch. */
+bool route_mover_aim_at(struct route_mover *mover, const struct route_dest *dest, uint32_t at);
+
+/* These follow either. */
 bool route_mover_concerns_hosts(const struct route_mover *mover);
+/* Whether all switches further along that one's new route follow the tables already. */
+bool route_mover_is_ready(const struct route_mover *mover, uint32_t at);
 /* Admits the dependencies. A switch keeps its link if the new route would not deliver, or would
  * close a cycle. Returns whether none has to. */
 bool route_mover_admit(struct route_mover *mover);
-/* From switches with hosts. */
-uint32_t route_mover_count_routes(const struct route_mover *mover);
-/* Changes the entries that were admitted, and the loads. Shifts must not be counted. Returns
- * whether there were any. */
+/* Changes the entries, which must have been admitted, and the loads. Shifts must not be counted.
+ * Returns whether there were any. */
 bool route_move(struct route_mover *mover);
 
 #endif

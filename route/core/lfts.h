@@ -36,6 +36,22 @@ static inline void route_lfts_set(struct route_lfts *lfts, uint32_t at, fabric_l
     lfts->exits[at][lid] = exit;
 }
 
+/* For a loop over the switches that reads a block's worth of each, from that LID on. Unless
+ * it is inlined early, gcc drops the call as having no effect. */
+__attribute__((always_inline)) static inline void
+route_prefetch_block(uint8_t *const *exits, const struct route_graph *graph, uint32_t at,
+                     fabric_lid first)
+{
+    enum {
+        DISTANCE = 8
+    };
+
+    if (at + DISTANCE >= graph->switch_count)
+        return;
+    __builtin_prefetch(exits[at + DISTANCE] + first);
+    __builtin_prefetch(exits[at + DISTANCE] + (first | (FABRIC_LFT_BLOCK - 1)));
+}
+
 /* LFTs by node, which a plan and the router that made it can share. */
 struct route_lft_set {
     atomic_uint references;

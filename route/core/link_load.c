@@ -8,7 +8,6 @@
 
 enum {
     LIDS_PER_PIECE = 32, /* divides an LFT block */
-    PREFETCH_DISTANCE = 4,
 };
 
 /* What one switch does with one LID. */
@@ -71,8 +70,7 @@ static inline void fill_tile(const struct tracer *tracer, struct entry *tile, fa
         const struct entry *by_port = &tracer->entries[graph.switches[at].first_port];
         unsigned last_port = graph.switches[at].port_count;
 
-        __builtin_prefetch(
-            tracer->lfts->exits[CS_MIN(at + PREFETCH_DISTANCE, graph.switch_count - 1)] + first);
+        route_prefetch_block(tracer->lfts->exits, &graph, at, first);
         for (unsigned i = 0; i < lids; i++)
             tile[i * tile_row(&graph) + at] = by_port[exits[i] <= last_port ? exits[i] : 0];
     }
@@ -304,6 +302,157 @@ struct route_usage route_usage_of(const struct route_job *job, const struct rout
     free(tracer.entries);
     usage.needs_repair = tracer.needs_repair;
     return usage;
+}
+
+/* ---- The hosts' traffic alone ---- */
+
+/* The traffic to the LIDs of one LFT block, which all takes one hop at a time. It visits only the
+ * entries that carry some, and each switch's together. */
+struct front {
+    uint64_t *lids;  /* for each switch, as bits: those that it has traffic for */
+    uint16_t *hosts; /* for each of its entries: how many send that */
+};
+
+struct spreader {
+    const struct route_graph *graph;
+    const struct route_lfts *lfts;
+    struct entry *entries;
+    struct route_usage usage;
+    struct front now, next;
+
+    /* Of the block. */
+    fabric_lid first;
+    uint8_t weights[FABRIC_LFT_BLOCK];
+    uint64_t first_lids;
+    uint64_t *arrivals; /* for each switch: the LIDs that leave there */
+};
+
+/* Passes on what the switch has for 'lids'. False if a route ends there. */
+static inline bool pass_on(struct spreader *spreader, uint32_t at, uint64_t lids,
+                           const uint16_t *hosts)
+{
+    const struct route_switch *from = &spreader->graph->switches[at];
+    const struct entry *by_port = &spreader->entries[from->first_port];
+    const uint8_t *exits = spreader->lfts->exits[at] + spreader->first;
+    int64_t *restrict loads = spreader->usage.loads;
+    struct front next = spreader->next;
+    unsigned last_port = from->port_count;
+    uint64_t crossed = 0, first_lids = spreader->first_lids;
+
+    for (lids &= ~spreader->arrivals[at]; lids; lids &= lids - 1) {
+        unsigned i = (unsigned)__builtin_ctzll(lids);
+        struct entry entry = by_port[exits[i] <= last_port ? exits[i] : 0];
+        uint32_t count = hosts ? hosts[i] : from->hosts;
+
+        if (entry.link == ROUTE_NONE)
+            return false;
+        loads[entry.link] += (int64_t)count * spreader->weights[i];
+        next.hosts[(size_t)entry.next * FABRIC_LFT_BLOCK + i] += (uint16_t)count;
+        next.lids[entry.next] |= UINT64_C(1) << i;
+        crossed += first_lids >> i & 1 ? count : 0;
+    }
+    spreader->usage.links_crossed += crossed;
+    return true;
+}
+
+/* Returns the LIDs that hosts send to. */
+static uint64_t open_block(struct spreader *spreader, const struct route_dests *dests,
+                           uint64_t senders)
+{
+    uint64_t lids = 0;
+
+    spreader->first_lids = 0;
+    memset(spreader->arrivals, 0, spreader->graph->switch_count * sizeof(*spreader->arrivals));
+    for (unsigned i = 0; i < FABRIC_LFT_BLOCK; i++) {
+        const struct route_dest *dest = route_dest_of(dests, spreader->first + i);
+
+        if (!dest || !dest->weight)
+            continue;
+        lids |= UINT64_C(1) << i;
+        spreader->weights[i] = dest->weight;
+        spreader->arrivals[dest->egress] |= UINT64_C(1) << i;
+        if (dest->offset)
+            continue;
+        spreader->first_lids |= UINT64_C(1) << i;
+        spreader->usage.pairs += senders - spreader->graph->switches[dest->egress].hosts;
+    }
+    return lids;
+}
+
+/* False if some route does not deliver. */
+static bool spread_block(struct spreader *spreader, uint64_t lids)
+{
+    const struct route_graph *graph = spreader->graph;
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        route_prefetch_block(spreader->lfts->exits, graph, at, spreader->first);
+        if (graph->switches[at].hosts && !pass_on(spreader, at, lids, NULL))
+            return false;
+    }
+    for (unsigned hops = 1; lids; hops++) {
+        struct front now = spreader->next;
+
+        spreader->next = spreader->now;
+        spreader->now = now;
+        lids = 0;
+        ROUTE_EACH_SWITCH(at, graph) {
+            uint16_t *hosts = now.hosts + (size_t)at * FABRIC_LFT_BLOCK;
+
+            if (!now.lids[at])
+                continue;
+            if (hops > graph->switch_count || !pass_on(spreader, at, now.lids[at], hosts))
+                return false;
+            lids |= now.lids[at];
+            now.lids[at] = 0;
+            memset(hosts, 0, FABRIC_LFT_BLOCK * sizeof(*hosts));
+        }
+        if (lids & spreader->first_lids)
+            spreader->usage.most_links = CS_MAX(spreader->usage.most_links, hops);
+    }
+    return true;
+}
+
+static struct front front_create(const struct route_graph *graph)
+{
+    return (struct front){cs_alloc(graph->switch_count, sizeof(uint64_t)),
+                          cs_alloc(graph->switch_count, FABRIC_LFT_BLOCK * sizeof(uint16_t))};
+}
+
+static void front_free(struct front *front)
+{
+    free(front->lids);
+    free(front->hosts);
+}
+
+struct route_usage route_loads_of(const struct route_job *job, const struct route_graph *graph,
+                                  const struct route_dests *dests, const struct route_lfts *lfts)
+{
+    struct spreader spreader = {
+        .graph = graph,
+        .lfts = lfts,
+        .entries = list_entries(graph),
+        .usage.loads = cs_alloc(graph->link_count, sizeof(int64_t)),
+        .now = front_create(graph),
+        .next = front_create(graph),
+        .arrivals = cs_alloc(graph->switch_count, sizeof(uint64_t)),
+    };
+    uint64_t senders = 0;
+    bool all_deliver = true;
+
+    ROUTE_EACH_SWITCH(at, graph)
+        senders += graph->switches[at].hosts;
+    for (; all_deliver && spreader.first <= job->top && !route_is_cancelled(job);
+         spreader.first += FABRIC_LFT_BLOCK)
+        all_deliver = spread_block(&spreader, open_block(&spreader, dests, senders));
+    front_free(&spreader.now);
+    front_free(&spreader.next);
+    free(spreader.entries);
+    free(spreader.arrivals);
+    if (all_deliver)
+        return spreader.usage;
+    /* A route that breaks must not count on its way there either. */
+    route_usage_free(&spreader.usage);
+    return route_usage_of(job, graph, dests, lfts, NULL);
 }
 
 void route_usage_free(struct route_usage *usage)

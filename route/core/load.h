@@ -28,6 +28,9 @@ struct route_usage {
 struct route_usage route_usage_of(const struct route_job *job, const struct route_graph *graph,
                                   const struct route_dests *dests, const struct route_lfts *lfts,
                                   const bool *wanted);
+/* Only the loads and the figures of the routes between hosts, which on a tree is far quicker. */
+struct route_usage route_loads_of(const struct route_job *job, const struct route_graph *graph,
+                                  const struct route_dests *dests, const struct route_lfts *lfts);
 void route_usage_free(struct route_usage *usage);
 
 /* The highest link load, each scaled by its link's slowness. */

@@ -114,6 +114,15 @@ void route_task_run(struct route_router *router, const struct route_task *task, 
 
 /* ---- spanning_tree.c ---- */
 
+static inline bool route_names_a_tree(const struct route_trees *trees, fabric_lid lid)
+{
+    bool names_one = false;
+
+    for (unsigned slot = 0; slot < ROUTE_TREES; slot++)
+        names_one |= trees->lids[slot] == lid;
+    return names_one;
+}
+
 /* 0 if it has none. */
 fabric_lid route_lid_of_switch(const struct route_router *router, uint32_t at);
 

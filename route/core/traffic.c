@@ -9,6 +9,9 @@
 
 /* ---- Effective bandwidth ---- */
 
+/* Each switch and computer has a LID, so there are fewer. */
+#define NO_SWITCH UINT16_MAX
+
 struct experiment {
     const struct route_job *job;
     const struct route_graph *graph;
@@ -17,19 +20,21 @@ struct experiment {
     enum route_pattern pattern;
     unsigned samples;
     double *results; /* for each sample */
+    uint16_t
+        *beyond; /* for each port, the switch there. It is small enough to stay in the cache. */
 };
 
 struct flow {
-    uint32_t sender;
-    uint32_t at;
-    uint32_t egress;
-    fabric_lid lid;
+    uint16_t sender;
+    uint16_t at;
+    uint16_t egress;
+    uint16_t lid;
     uint8_t exit;
 };
 
 struct crossing {
     uint32_t sender;
-    uint32_t link;
+    uint32_t port; /* as in the graph's 'link_at_port' */
 };
 
 struct trial {
@@ -50,7 +55,7 @@ static uint32_t *choose_receivers(const struct experiment *experiment, uint32_t 
     uint64_t shift = 1 + (sample * span + cs_random_below(&random, span)) / experiment->samples;
 
     for (uint32_t i = 0; i < count; i++)
-        receivers[i] = (uint32_t)((i + shift) % count);
+        receivers[i] = (uint32_t)(i + shift - (i + shift < count ? 0 : count));
     for (uint32_t i = count - 1; experiment->pattern == ROUTE_PERMUTATIONS && i > 0; i--) {
         uint64_t other = cs_random_below(&random, i + 1);
         uint32_t kept = receivers[i];
@@ -78,11 +83,12 @@ static void advance(const struct experiment *experiment, struct trial *trial)
 
     for (const struct flow *next = trial->under_way; next < end; next++) {
         struct flow flow = *next;
-        uint32_t link = route_link_at(&graph, flow.at, flow.exit);
+        const struct route_switch *from = &graph.switches[flow.at];
+        uint32_t port = from->first_port + (flow.exit <= from->port_count ? flow.exit : 0);
 
-        if (flow.at != flow.egress && link != ROUTE_NONE) {
-            *crossing++ = (struct crossing){flow.sender, link};
-            flow.at = graph.links[link].to;
+        if (flow.at != flow.egress && experiment->beyond[port] != NO_SWITCH) {
+            *crossing++ = (struct crossing){flow.sender, port};
+            flow.at = experiment->beyond[port];
             *kept = flow;
             kept += flow.at != flow.egress;
         }
@@ -96,16 +102,16 @@ static void advance(const struct experiment *experiment, struct trial *trial)
 static double mean_share(const struct experiment *experiment, struct trial *trial)
 {
     const struct crossing *end = trial->crossings + trial->crossing_count;
-    uint32_t *flows = cs_alloc(experiment->graph->link_count, sizeof(*flows));
+    uint16_t *flows = cs_alloc(experiment->graph->port_count, sizeof(*flows));
     uint32_t count = experiment->dests->computer_count;
     double shares = 0;
 
     for (const struct crossing *crossing = trial->crossings; crossing < end; crossing++)
-        flows[crossing->link]++;
+        flows[crossing->port]++;
     for (const struct crossing *crossing = trial->crossings; crossing < end; crossing++) {
         uint32_t *congestion = &trial->congestion[crossing->sender];
 
-        *congestion = *congestion ? CS_MAX(*congestion, flows[crossing->link]) : 0;
+        *congestion = *congestion ? CS_MAX(*congestion, flows[crossing->port]) : 0;
     }
     for (uint32_t i = 0; i < count; i++)
         shares += trial->congestion[i] ? 1 / (double)trial->congestion[i] : 0;
@@ -130,10 +136,13 @@ static void run_sample(void *context, unsigned worker, uint32_t sample)
     };
 
     (void)worker;
+    /* In the order of the receivers, the flows keep to one page of each table at a time. */
     for (uint32_t i = 0; i < count; i++) {
         const struct route_dest *to = &computers[receivers[i]];
 
-        trial.under_way[i] = (struct flow){i, computers[i].egress, to->egress, .lid = to->lid};
+        trial.under_way[receivers[i]] =
+            (struct flow){(uint16_t)i, (uint16_t)computers[i].egress, (uint16_t)to->egress,
+                          .lid = (uint16_t)to->lid};
     }
     for (uint32_t hops = 0; trial.flow_count && hops < experiment->graph->switch_count; hops++)
         advance(experiment, &trial);
@@ -144,6 +153,18 @@ static void run_sample(void *context, unsigned worker, uint32_t sample)
     free(receivers);
 }
 
+static uint16_t *list_neighbours(const struct route_graph *graph)
+{
+    uint16_t *beyond = cs_alloc(graph->port_count, sizeof(*beyond));
+
+    for (uint32_t port = 0; port < graph->port_count; port++) {
+        uint32_t link = graph->link_at_port[port];
+
+        beyond[port] = link == ROUTE_NONE ? NO_SWITCH : (uint16_t)graph->links[link].to;
+    }
+    return beyond;
+}
+
 double route_bandwidth(const struct route_job *job, const struct route_graph *graph,
                        const struct route_dests *dests, const struct route_lfts *lfts,
                        enum route_pattern pattern, unsigned samples)
@@ -151,8 +172,14 @@ double route_bandwidth(const struct route_job *job, const struct route_graph *gr
     if (dests->computer_count < 2)
         return 0;
 
-    struct experiment experiment = {
-        job, graph, dests, lfts, pattern, samples, cs_alloc(samples, sizeof(double))};
+    struct experiment experiment = {job,
+                                    graph,
+                                    dests,
+                                    lfts,
+                                    pattern,
+                                    samples,
+                                    cs_alloc(samples, sizeof(double)),
+                                    list_neighbours(graph)};
     double sum = 0;
 
     cs_parallel(route_workers(job, (uint64_t)samples * dests->computer_count), samples, run_sample,
@@ -160,6 +187,7 @@ double route_bandwidth(const struct route_job *job, const struct route_graph *gr
     for (unsigned sample = 0; sample < samples; sample++)
         sum += experiment.results[sample];
     free(experiment.results);
+    free(experiment.beyond);
     return sum / samples;
 }
 

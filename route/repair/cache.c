@@ -365,15 +365,6 @@ static bool take_on(struct route_cache *cache, const struct route_survey *survey
 
 /* ---- The gaps are filled ---- */
 
-static bool names_a_tree(const struct route_cache *cache, fabric_lid lid)
-{
-    for (unsigned slot = 0; slot < ROUTE_TREES; slot++) {
-        if (cache->trees.lids[slot] == lid)
-            return true;
-    }
-    return false;
-}
-
 /* Until it is repaired, a broken route still takes packets as far as the break. */
 static bool admit_routes_in_force(struct route_router *router, const struct route_dest *dest)
 {
@@ -398,7 +389,7 @@ static bool read_doubted_lids(struct route_cache *cache, const bool *is_doubted)
             continue;
 
         const struct route_dest *dest = route_dest_of(&router->dests, lid);
-        cache->trees_are_in_doubt |= names_a_tree(cache, lid);
+        cache->trees_are_in_doubt |= route_names_a_tree(&cache->trees, lid);
         if (route_is_cancelled(router->job) || (dest && !admit_routes_in_force(router, dest)))
             return false;
     }

@@ -14,7 +14,8 @@ enum {
     /* In a row, so that neither a trap storm nor a flapping link puts balancing off for good. */
     MOST_YIELDS = 3,
     MOST_GOALS_LOST = 3,
-    /* A step moves as many LIDs as have this many entries, but at least an LFT block's. */
+    /* A step of the drift moves as many LIDs as have this many entries, but at least an LFT
+     * block's. */
     ENTRIES_IN_A_STEP = 100000,
 };
 
@@ -145,17 +146,16 @@ static bool is_step_due(const struct sm_sweep *sweep)
 }
 
 /* The router refuses where the fabric has changed too much. The next search starts from there. */
-static void plan_step(struct sm_sweep *sweep, uint64_t most_lids)
+static void plan_step(struct sm_sweep *sweep, uint32_t most_lids)
 {
     struct sm_balance *balance = sweep->parts.balance;
     struct sm_plan *plan = sweep->plan;
     struct route_job job = sm_routing_job(plan);
-    uint32_t limit = CS_MAX(ENTRIES_IN_A_STEP / balance->goal.switch_count, FABRIC_LFT_BLOCK);
     struct route_tables tables;
 
     /* Once begun, a short step is over sooner than the router could take it back. */
     sweep->cause.gives_way &= balance->goal.moves.are_inseparable;
-    if (route_goal_step(&balance->goal, &job, (uint32_t)CS_MIN(limit, most_lids), &tables))
+    if (route_goal_step(&balance->goal, &job, most_lids, &tables))
         plan->routes = (struct sm_routes){
             .state = SM_ROUTES_PLANNED, .tables = tables, .lanes = job.lanes, .by_choice = true};
     balance->goals_lost = 0;
@@ -191,7 +191,8 @@ static enum sm_step take_step(struct sm_sweep *sweep)
     }
 
     uint32_t taken = balance->goal.taken;
-    plan_step(sweep, balance->quota);
+    uint32_t limit = CS_MAX(ENTRIES_IN_A_STEP / balance->goal.switch_count, FABRIC_LFT_BLOCK);
+    plan_step(sweep, (uint32_t)CS_MIN(limit, balance->quota));
     balance->quota -= CS_MIN(balance->goal.taken - taken, balance->quota);
     if (!route_goal_has_moves(&balance->goal))
         balance->quota = 0;

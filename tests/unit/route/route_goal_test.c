@@ -71,7 +71,36 @@ static void assert_loads_are_right(const struct route_fixture *fixture)
 
     assert_memory_equal(usage.loads, router->usage.loads,
                         router->graph.link_count * sizeof(*usage.loads));
+
+    struct route_usage hosts =
+        route_loads_of(&fixture->job, &router->graph, &router->dests, &router->lfts);
+    assert_memory_equal(hosts.loads, usage.loads, router->graph.link_count * sizeof(*usage.loads));
+    assert_int_equal(hosts.pairs, usage.pairs);
+    assert_int_equal(hosts.links_crossed, usage.links_crossed);
+    assert_int_equal(hosts.most_links, usage.most_links);
+    /* Only the full trace finds the dependencies. */
+    assert_true(router->graph.component_count > 1 || !hosts.deps.bits);
+    route_usage_free(&hosts);
     route_usage_free(&usage);
+}
+
+/* What reaching the goal changes, by comparing whole sink trees. */
+static struct route_tables count_changes(const struct route_fixture *fixture,
+                                         const struct route_goal *goal)
+{
+    struct route_router *router = route_router_create(&fixture->job);
+    struct route_lfts present =
+        route_lfts_present(&router->graph, fixture->fabric, fixture->job.top);
+    struct route_tables counts = {0};
+
+    router->lfts = route_lfts_share(&present);
+    for (uint32_t at = 0; route_goal_has_moves(goal) && at < router->graph.switch_count; at++)
+        route_lfts_put(&router->lfts, at, goal->tables.by_node[router->graph.switches[at].node],
+                       fixture->job.top);
+    route_diff(router, &present, &counts);
+    route_lfts_free(&present);
+    route_router_destroy(router);
+    return counts;
 }
 
 static void steps_in_any_order_reach_the_goal_and_keep_the_router(void **state)
@@ -85,6 +114,7 @@ static void steps_in_any_order_reach_the_goal_and_keep_the_router(void **state)
         struct route_fixture fixture = unbalanced(shapes[seed % CS_COUNT(shapes)], seed, 3);
         struct route_aim aim = {0};
         struct route_goal goal = route_goal_find(&fixture.job, &aim);
+        struct route_tables left = count_changes(&fixture, &goal);
 
         if (seed % 2)
             route_goal_sort(&goal);
@@ -92,7 +122,11 @@ static void steps_in_any_order_reach_the_goal_and_keep_the_router(void **state)
             assert_true(take_step(&fixture, &goal, 7));
             assert_int_equal(fixture.plan.is_incremental, !is_first);
             assert_loads_are_right(&fixture);
+            left.lids_changed -= fixture.plan.lids_changed;
+            left.routes_moved -= fixture.plan.routes_moved;
         }
+        assert_int_equal(left.lids_changed, 0);
+        assert_int_equal(left.routes_moved, 0);
         for (fabric_node_id id = 0; id < goal.tables.node_count; id++) {
             if (goal.tables.by_node[id])
                 assert_memory_equal(goal.tables.by_node[id]->exits, fixture.plan.by_node[id]->exits,
@@ -111,12 +145,14 @@ static void a_goal_stays_safe_when_links_are_cut_on_the_way(void **state)
     unsigned moving_steps = 0;
 
     (void)state;
-    for (uint64_t seed = 0; seed < 24; seed++) {
+    for (uint64_t seed = 0; seed < 48; seed++) {
         struct route_fixture fixture = unbalanced(shapes[seed % CS_COUNT(shapes)], seed, 3);
         struct cs_random random = {seed + 100};
         struct route_aim aim = {0};
         struct route_goal goal = route_goal_find(&fixture.job, &aim);
 
+        if (seed >= 24)
+            route_goal_sort(&goal);
         for (unsigned step = 0; route_goal_has_moves(&goal) && !goal.moves.are_inseparable;
              step++) {
             if (step == seed / 4 % 2 || step == 3) {
@@ -132,7 +168,7 @@ static void a_goal_stays_safe_when_links_are_cut_on_the_way(void **state)
         route_aim_free(&aim);
         route_fixture_destroy(&fixture);
     }
-    assert_true(moving_steps > 24);
+    assert_true(moving_steps > 48);
 }
 
 static void a_tree_is_even_again_after_few_goals_and_seldom_pauses(void **state)
