@@ -4,6 +4,7 @@
 #include "cs/alloc.h"
 #include "cs/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,7 +41,7 @@ static bool wants_colour(void)
 
 struct cli_colour cli_colour_of(const char *word)
 {
-    for (size_t i = 0; i < CS_COUNT(colours); i++) {
+    for (size_t i = 0; *word && i < CS_COUNT(colours); i++) {
         if (strcasecmp(word, colours[i].word) == 0 && wants_colour())
             return (struct cli_colour){colours[i].colour, PLAIN};
     }
@@ -88,6 +89,13 @@ struct cli_cell cli_cell(const json_t *value)
 /* In terminal columns; in bytes where the locale does not know the characters. */
 static int width_of(const char *text)
 {
+    const char *plain = text;
+
+    while (*plain && isascii(*plain))
+        plain++;
+    if (!*plain)
+        return (int)(plain - text);
+
     wchar_t wide[sizeof(struct cli_cell)];
     size_t count = mbstowcs(wide, text, CS_COUNT(wide));
     int width = count == (size_t)-1 ? -1 : wcswidth(wide, count);

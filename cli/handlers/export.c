@@ -72,6 +72,10 @@ static json_t *load_and_write(const struct cli_call *call, enum format format)
 
         if (!json_is_string(dump))
             return answer;
+        if (format == IBNETDISCOVER && !map) {
+            json_object_set_new(answer, "warnings", json_array());
+            return answer;
+        }
         fabric = fabric_dump_parse(json_string_value(dump), json_string_length(dump),
                                    "the daemon's fabric", call->error);
         json_decref(answer);
