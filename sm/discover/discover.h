@@ -36,6 +36,7 @@ extern const struct sm_stage sm_reread_vendor;
 /* These look for changes that no trap announced. They write nothing, not even to the model. */
 extern const struct sm_stage sm_check_local_port;
 extern const struct sm_stage sm_check_switches;
+extern const struct sm_stage sm_check_trunks; /* asks one end of each link between switches */
 extern const struct sm_stage sm_check_hosts;
 
 /* ---- vendor.c ---- */

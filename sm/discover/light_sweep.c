@@ -85,19 +85,48 @@ static enum sm_step check_local_port(struct sm_sweep *sweep)
     return SM_DONE;
 }
 
-static enum sm_step check_switches(struct sm_sweep *sweep)
+static void check_unwatched_ports(struct sm_sweep *sweep)
 {
     const struct fabric_changes *unwatched = &sweep->parts.model->paths.unwatched;
 
-    FABRIC_EACH_NODE(id, sweep->fabric) {
-        if (fabric_is_switch(fabric_node(sweep->fabric, id)))
-            sm_ask(sweep, &get_switch, fabric_node(sweep->fabric, id)->first_port, 0);
-    }
     for (fabric_port_id port = fabric_changes_next(unwatched, 0); port < sweep->fabric->port_count;
          port = fabric_changes_next(unwatched, port + 1)) {
         if (fabric_is_answering_switch(fabric_node_of(sweep->fabric, port)))
             sm_ask(sweep, &get_unwatched_port, port, 0);
     }
+}
+
+static enum sm_step check_switches(struct sm_sweep *sweep)
+{
+    FABRIC_EACH_NODE(id, sweep->fabric) {
+        if (fabric_is_switch(fabric_node(sweep->fabric, id)))
+            sm_ask(sweep, &get_switch, fabric_node(sweep->fabric, id)->first_port, 0);
+    }
+    check_unwatched_ports(sweep);
+    return SM_DONE;
+}
+
+/* Both ends of a cable notice its loss, so the neighbours of a switch answer for it. In a fat tree
+ * that spares every other level. */
+static enum sm_step check_trunks(struct sm_sweep *sweep)
+{
+    const struct fabric *fabric = sweep->fabric;
+    struct fabric_changes to_ask = {0};
+
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_node *node = fabric_node(fabric, id);
+
+        if (!fabric_is_switch(node) || fabric_changes_have(&to_ask, id))
+            continue;
+        FABRIC_EACH_PORT_OF(port, node) {
+            if (fabric_port(fabric, port)->faces_switch)
+                fabric_changes_add(&to_ask, fabric_port(fabric, fabric_peer(fabric, port))->node);
+        }
+    }
+    FABRIC_EACH_CHANGED_NODE(id, &to_ask)
+        sm_ask(sweep, &get_switch, fabric_node(fabric, id)->first_port, 0);
+    fabric_changes_free(&to_ask);
+    check_unwatched_ports(sweep);
     return SM_DONE;
 }
 
@@ -169,4 +198,5 @@ static enum sm_step note_hosts_checked(struct sm_sweep *sweep)
 const struct sm_stage sm_check_local_port = {"check-port", .steps = {check_local_port}};
 const struct sm_stage sm_check_switches = {"check-switches",
                                            .steps = {check_switches, note_switches_checked}};
+const struct sm_stage sm_check_trunks = {"check-trunks", .steps = {check_trunks}};
 const struct sm_stage sm_check_hosts = {"check-hosts", .steps = {check_hosts, note_hosts_checked}};

@@ -11,7 +11,9 @@
 /* The delay grows with the tables, so that the job takes about 1% of a core even if there is
  * always a change. */
 enum {
-    ENTRIES_FOR_A_SECOND = 4000000
+    ENTRIES_FOR_A_SECOND = 4000000,
+    /* Each of its steps outdates the last audit, and one follows when it ends. */
+    TIMES_LONGER_IN_A_DRIFT = 10,
 };
 
 static cs_time delay_of(const struct sm_plan *plan)
@@ -19,7 +21,10 @@ static cs_time delay_of(const struct sm_plan *plan)
     size_t switches;
 
     route_checker_switches(plan->proof->checker, &switches);
-    return LEAST_DELAY + (cs_time)(switches * plan->top * CS_SECOND / ENTRIES_FOR_A_SECOND);
+
+    cs_time delay =
+        LEAST_DELAY + (cs_time)(switches * plan->top * CS_SECOND / ENTRIES_FOR_A_SECOND);
+    return plan->routing.drifting ? TIMES_LONGER_IN_A_DRIFT * delay : delay;
 }
 
 static void add_to(const struct sm_plan *plan, const char *name, uint64_t amount)
@@ -54,9 +59,9 @@ cs_time sm_audit_prepare(struct sm_plan *plan, const struct sm_model *model, cs_
         !route_checker_follow(proof->checker, model->fabric, plan->lids))
         return CS_NEVER;
     route_checker_prepare(proof->checker);
-    if (!proof->audit_at &&
-        (proof->differs || route_checker_counts(proof->checker).changes != proof->changes_audited))
-        proof->audit_at = now + delay_of(plan);
+    if (proof->differs || route_checker_counts(proof->checker).changes != proof->changes_audited)
+        proof->audit_at =
+            cs_earlier(proof->audit_at ? proof->audit_at : CS_NEVER, now + delay_of(plan));
     return proof->audit_at ? proof->audit_at : CS_NEVER;
 }
 
