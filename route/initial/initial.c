@@ -15,6 +15,7 @@
 enum {
     SIFTING_ROUNDS = 4,
     LINKS_VISITED_PER_ROUND = 1000000,
+    LINKS_VISITED_FURTHER = 80000, /* in one round of all further openings */
 };
 
 #define PENALTY_GROWTH 1.5F
@@ -30,14 +31,20 @@ struct opening {
     bool shuns_turns_back;    /* to a lower dimension */
     unsigned rounds;
     float penalties[2]; /* in the first two rounds */
+    bool presses_peak;  /* on one lane too */
 };
 
 /* A missing link forces turns that dimension order forbids. Without negotiation they all take the
  * escape tree. */
-static const struct opening NEAR_DIMENSION_ORDER = {true, true, 6, {10, 10}};
-static const struct opening FROM_DIMENSION_ORDER = {true, false, 12, {10, 1}};
-static const struct opening FROM_NO_ORDER = {false, false, 12, {0, 0.3F}};
-static const struct opening FROM_NO_ORDER_GENTLY = {false, false, 16, {0, 0.1F}};
+static const struct opening NEAR_DIMENSION_ORDER = {true, true, 6, {10, 10}, false};
+static const struct opening FROM_DIMENSION_ORDER = {true, false, 12, {10, 1}, false};
+static const struct opening FROM_NO_ORDER = {false, false, 12, {0, 0.3F}, false};
+static const struct opening FROM_NO_ORDER_GENTLY = {false, false, 16, {0, 0.1F}, false};
+static const struct opening FURTHER_OPENINGS[] = {
+    {false, false, 12, {0, 0.3F}, true},
+    {false, false, 16, {0, 0.1F}, true},
+    {false, false, 12, {0, 0.5F}, true},
+};
 
 struct negotiator {
     struct route_router *router;
@@ -45,6 +52,7 @@ struct negotiator {
     struct route_dep_weights weights;
     struct route_costs costs;
     struct route_terms terms;
+    bool presses_peak;
     uint32_t stride; /* each round routes one in so many destinations */
 };
 
@@ -76,7 +84,7 @@ static bool add_weights(void *context, const struct route_sink_tree *tree)
 /* On one lane the order decides the peak load, and the penalty grows far. Loads must keep up. */
 static struct route_costs costs_of_round(const struct negotiator *negotiator)
 {
-    if (negotiator->router->graph.lanes > 1)
+    if (negotiator->presses_peak)
         return route_costs_now(negotiator->router, ROUTE_KNEE_TO_LOWER_PEAK);
 
     struct route_costs costs = route_costs_now(negotiator->router, ROUTE_KNEE_TO_HOLD_PEAK);
@@ -105,6 +113,7 @@ static void negotiate(struct negotiator *negotiator, const struct opening *openi
     terms->is_rough =
         opening->orders_by_dimension || (router->graph.lanes > 1 && route_shifts_fit(router));
     terms->penalty = opening->penalties[0];
+    negotiator->presses_peak = opening->presses_peak || router->graph.lanes > 1;
     if (!terms->is_rough)
         route_count_shifts(router);
     for (unsigned round = 0; round < opening->rounds && !route_is_cancelled(router->job); round++) {
@@ -180,8 +189,6 @@ static enum route_grid_kind lay_routes(struct route_router *router, const struct
 /* After so many steps, a pass must lower the peak load to this share to earn another. */
 #define CHEAP_STEPS 80000000U
 #define LOWER_PEAK 0.98
-/* Routes from another opening must lower it to this share, as their bandwidth may be less. */
-#define CLEARLY_LOWER_PEAK 0.96
 
 /* Returns the gain for each pair of hosts. */
 static float search_once(struct route_router *router, uint64_t *steps)
@@ -258,13 +265,19 @@ static bool is_well_balanced(const struct route_router *router)
     return times_the_mean <= (router->graph.lanes > 1 ? 1.5 : 2);
 }
 
-/* Routes again from scratch, and goes back to the present routes unless the peak load is lower. */
+/* The peak load must fall by a larger share than shift bandwidth does. */
+static bool is_better(const struct route_router *router, double peak, double shifts)
+{
+    double now = route_peak_load(&router->graph, router->usage.loads);
+
+    return now <= peak && now * shifts < peak * route_shift_bandwidth(router, &router->lfts);
+}
+
+/* Routes again from scratch, and goes back to the present routes unless the new are better. */
 static void try_opening(struct route_router *router, const struct opening *opening)
 {
-    if (is_well_balanced(router))
-        return;
-
     double peak = route_peak_load(&router->graph, router->usage.loads);
+    double shifts = route_shift_bandwidth(router, &router->lfts);
     uint32_t root = router->escape.root;
     struct route_lfts best = route_checkpoint(router);
 
@@ -277,12 +290,21 @@ static void try_opening(struct route_router *router, const struct opening *openi
         complete(router);
         search_locally(router);
     }
-    if (route_is_cancelled(router->job) ||
-        route_peak_load(&router->graph, router->usage.loads) > CLEARLY_LOWER_PEAK * peak) {
+    if (route_is_cancelled(router->job) || !is_better(router, peak, shifts)) {
         router->escape.root = root;
         route_roll_back(router, &best);
     }
     route_lfts_free(&best);
+}
+
+/* On one lane, chance decides a fifth of a very small fabric's peak load. */
+static size_t count_further_openings(const struct route_router *router)
+{
+    uint64_t work = (uint64_t)router->dests.count * router->graph.link_count + 1;
+
+    if (router->graph.lanes > 1 || route_is_cancelled(router->job))
+        return 0;
+    return CS_MIN(LINKS_VISITED_FURTHER / work, CS_COUNT(FURTHER_OPENINGS));
 }
 
 void route_initial(struct route_router *router)
@@ -304,7 +326,10 @@ void route_initial(struct route_router *router)
     /* Where a negotiation ends is partly chance, and a small fabric has time for more. */
     if (choose_stride(router) > 1 || kind == ROUTE_WHOLE_GRID)
         return;
-    if (kind == ROUTE_DAMAGED_GRID)
+    if (kind == ROUTE_DAMAGED_GRID && !is_well_balanced(router))
         try_opening(router, &FROM_DIMENSION_ORDER);
-    try_opening(router, kind == ROUTE_DAMAGED_GRID ? &FROM_NO_ORDER : &FROM_NO_ORDER_GENTLY);
+    if (!is_well_balanced(router))
+        try_opening(router, kind == ROUTE_DAMAGED_GRID ? &FROM_NO_ORDER : &FROM_NO_ORDER_GENTLY);
+    for (size_t i = 0; i < count_further_openings(router); i++)
+        try_opening(router, &FURTHER_OPENINGS[i]);
 }
