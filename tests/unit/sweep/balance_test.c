@@ -27,7 +27,12 @@ static void a_rebalance_takes_short_steps_and_no_full_check(void **state)
 
     (void)state;
 
+    struct sm_rebalance planned = rig_rebalance(manager, SM_DRY_RUN);
     struct sm_rebalance done = rig_rebalance(manager, SM_REBALANCE);
+    assert_int_equal(done.lids_moved, planned.lids_moved);
+    assert_int_equal(done.routes_moved, planned.routes_moved);
+    /* Few blocks are written twice. */
+    assert_in_range(done.blocks_written, planned.blocks_written, planned.blocks_written * 11 / 10);
     assert_true(done.before.max_link_load > done.after.load_bound);
     assert_int_equal(done.after.max_link_load, done.after.load_bound);
     assert_in_range(done.steps, 2, 5);
@@ -55,11 +60,42 @@ static void a_trap_storm_stops_neither_a_dry_run_nor_a_rebalance(void **state)
     rig_destroy(rig);
 }
 
+static void a_step_of_the_drift_notices_any_cut_whose_traps_were_lost(void **state)
+{
+    static const char *const shapes[] = {"ft3:6", "torus:3,5"};
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        struct rig *rig = rig_create(generate(shapes[seed % 2], seed, 0), seed);
+        struct cs_random random = {seed};
+
+        rig_set(rig, "Routing/RebalanceRate", "1");
+
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        fabric_port_id returning = rig_cut_any_trunk(rig, &random);
+        rig_run(rig, CS_SECOND / 2);
+        sim_relink(rig->sim, returning);
+        rig_run(rig, CS_SECOND / 2);
+        assert_true(rig_report(manager)->drifting);
+
+        uint32_t links = rig_report(manager)->census.links;
+        uint64_t light_sweeps = counted(manager->env.counters, "sweep.light");
+        rig_lose_traps(rig);
+        rig_cut_any_trunk(rig, &random);
+        while (rig_report(manager)->census.links == links) {
+            assert_int_equal(counted(manager->env.counters, "sweep.light"), light_sweeps);
+            rig_run(rig, CS_SECOND / 10);
+        }
+        rig_destroy(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rebalance_takes_short_steps_and_no_full_check),
         cmocka_unit_test(a_trap_storm_stops_neither_a_dry_run_nor_a_rebalance),
+        cmocka_unit_test(a_step_of_the_drift_notices_any_cut_whose_traps_were_lost),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
