@@ -55,7 +55,9 @@ static bool follow_present(struct route_router *router, const struct route_lfts 
         router->escape.root = root->egress;
     router->lfts = route_lfts_share(present);
     route_dests_add_departed(&router->dests, job, &router->graph);
-    route_update_usage(router);
+    if (!router->shape.levels ||
+        !route_usage_if_sound(job, &router->graph, &router->dests, present, &router->usage))
+        route_update_usage(router);
     route_repair(router, true);
     return memcmp(router->lfts.exits, present->exits, present->count * sizeof(uint8_t *)) == 0;
 }

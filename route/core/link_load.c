@@ -455,6 +455,85 @@ struct route_usage route_loads_of(const struct route_job *job, const struct rout
     return route_usage_of(job, graph, dests, lfts, NULL);
 }
 
+/* ---- Routes that need no repair ---- */
+
+/* Adds the dependencies of one switch's entries on its neighbours'. Returns how many of them hand
+ * their LID to no switch. */
+static uint32_t add_deps_at(struct route_dep_set *deps, const struct route_dests *dests,
+                            const struct route_lfts *lfts, uint32_t at)
+{
+    const struct route_graph *graph = deps->graph;
+    bool(*is_taken)[UINT8_MAX + 1] =
+        cs_alloc(graph->switches[at].port_count + 1U, sizeof(*is_taken));
+    const uint8_t *exits = lfts->exits[at], *beyond[UINT8_MAX + 1] = {NULL};
+    const uint32_t *by_lid = dests->by_lid;
+    uint32_t ends = 0;
+
+    ROUTE_EACH_CABLE_OF(link, graph, at)
+        beyond[graph->links[link].port] = lfts->exits[graph->links[link].to];
+    for (fabric_lid lid = 1, top = dests->top; lid <= top; lid++) {
+        if (by_lid[lid] == ROUTE_NONE)
+            continue;
+        if (beyond[exits[lid]])
+            is_taken[exits[lid]][beyond[exits[lid]][lid]] = true;
+        else
+            ends++;
+    }
+    ROUTE_EACH_CABLE_OF(in, graph, at) {
+        ROUTE_EACH_CABLE_OF(out, graph, graph->links[in].to) {
+            if (is_taken[graph->links[in].port][graph->links[out].port])
+                route_dep_set_add(deps, (struct route_dep){in, out, 0});
+        }
+    }
+    free(is_taken);
+    return ends;
+}
+
+/* If each LID ends only at its own port and the dependencies have no cycle, every route delivers.
+ */
+static bool find_deps_if_sound(const struct route_job *job, const struct route_dests *dests,
+                               const struct route_lfts *lfts, struct route_dep_set *deps)
+{
+    const struct route_graph *graph = deps->graph;
+    uint32_t ends = 0;
+
+    for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++) {
+        if (lfts->exits[dest->egress][dest->lid] != dest->exit ||
+            route_link_at(graph, dest->egress, dest->exit) != ROUTE_NONE)
+            return false;
+    }
+    ROUTE_EACH_SWITCH(at, graph) {
+        ends += add_deps_at(deps, dests, lfts, at);
+        if (ends > dests->count || route_is_cancelled(job))
+            return false;
+    }
+
+    struct route_cdg cdg = route_cdg_create(graph);
+    bool is_acyclic = route_cdg_adopt(&cdg, deps);
+
+    route_cdg_free(&cdg);
+    return is_acyclic;
+}
+
+bool route_usage_if_sound(const struct route_job *job, const struct route_graph *graph,
+                          const struct route_dests *dests, const struct route_lfts *lfts,
+                          struct route_usage *usage)
+{
+    struct route_dep_set deps = route_dep_set_create(graph);
+
+    if (graph->lanes > 1 || !find_deps_if_sound(job, dests, lfts, &deps)) {
+        route_dep_set_free(&deps);
+        return false;
+    }
+    route_usage_free(usage);
+    *usage = route_loads_of(job, graph, dests, lfts);
+    usage->deps = deps;
+    usage->dead_ends = route_dep_set_create(graph);
+    usage->needs_repair = cs_alloc(dests->count, sizeof(bool));
+    usage->entries = (uint64_t)dests->count * (graph->switch_count - 1);
+    return true;
+}
+
 void route_usage_free(struct route_usage *usage)
 {
     free(usage->loads);

@@ -31,6 +31,11 @@ struct route_usage route_usage_of(const struct route_job *job, const struct rout
 /* Only the loads and the figures of the routes between hosts, which on a tree is far quicker. */
 struct route_usage route_loads_of(const struct route_job *job, const struct route_graph *graph,
                                   const struct route_dests *dests, const struct route_lfts *lfts);
+/* Replaces 'usage' by that of all LIDs, on a tree in half the time. Does nothing, and returns
+ * false, if there are several lanes, or the routes are incomplete or hold a credit loop. */
+bool route_usage_if_sound(const struct route_job *job, const struct route_graph *graph,
+                          const struct route_dests *dests, const struct route_lfts *lfts,
+                          struct route_usage *usage);
 void route_usage_free(struct route_usage *usage);
 
 /* The highest link load, each scaled by its link's slowness. */

@@ -202,12 +202,54 @@ static void a_tree_is_even_again_after_few_goals_and_seldom_pauses(void **state)
     assert_in_range(inseparable, 0, SEEDS / 3);
 }
 
+static void the_quick_trace_agrees_with_the_full_one_or_declines(void **state)
+{
+    unsigned agreed = 0, declined = 0;
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 90; seed++) {
+        struct route_fixture fixture = unbalanced(seed % 5 ? "ft3:4" : "torus:3,4", seed, 1);
+        struct route_router *router = route_router_create(&fixture.job);
+        const struct route_graph *graph = &router->graph;
+        struct cs_random random = {seed};
+        struct route_usage quick = {0};
+
+        router->lfts = route_lfts_present(graph, fixture.fabric, fixture.job.top);
+        for (uint64_t i = cs_random_below(&random, 3); i > 0; i--) {
+            uint32_t at = (uint32_t)cs_random_below(&random, graph->switch_count);
+            fabric_lid lid = 1 + (fabric_lid)cs_random_below(&random, fixture.job.top);
+
+            route_lfts_set(&router->lfts, at, lid, (uint8_t)cs_random_below(&random, 6));
+        }
+        route_update_usage(router);
+
+        const struct route_usage *full = &router->usage;
+        if (route_usage_if_sound(&fixture.job, graph, &router->dests, &router->lfts, &quick)) {
+            assert_memory_equal(quick.deps.bits, full->deps.bits,
+                                sizeof(uint64_t) * graph->link_count * full->deps.words);
+            assert_memory_equal(quick.needs_repair, full->needs_repair, router->dests.count);
+            assert_int_equal(quick.entries, full->entries);
+            agreed++;
+        } else {
+            quick = route_loads_of(&fixture.job, graph, &router->dests, &router->lfts);
+            declined += graph->lanes == 1;
+        }
+        assert_memory_equal(quick.loads, full->loads, graph->link_count * sizeof(*full->loads));
+        assert_int_equal(quick.pairs, full->pairs);
+        route_usage_free(&quick);
+        route_router_destroy(router);
+        route_fixture_destroy(&fixture);
+    }
+    assert_true(agreed > 10 && declined > 10);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(steps_in_any_order_reach_the_goal_and_keep_the_router),
         cmocka_unit_test(a_goal_stays_safe_when_links_are_cut_on_the_way),
         cmocka_unit_test(a_tree_is_even_again_after_few_goals_and_seldom_pauses),
+        cmocka_unit_test(the_quick_trace_agrees_with_the_full_one_or_declines),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
