@@ -243,7 +243,7 @@ static bool may_have_changed(const struct sm_sweep *sweep)
     return !sweep->cause.follows_sweep && !sweep->parts.balance->is_unbroken;
 }
 
-static const struct sm_phase check = {may_have_changed, {&sm_check_local_port, &sm_check_switches}};
+static const struct sm_phase check = {may_have_changed, {&sm_check_local_port, &sm_check_trunks}};
 static const struct sm_stage step = {"balance", is_step_due, .steps = {take_step}};
 static const struct sm_stage dry_run = {"dry-run", is_dry_run_due,
                                         .steps = {begin_dry_run, await_dry_run}};
