@@ -1,6 +1,7 @@
 /* The records of nodes, ports, switches, links and subnet managers, in either format. Each is
  * made in room for the larger of the two. */
 #include "fabric/blocks.h"
+#include "fabric/walk.h"
 #include "sa/records/query.h"
 
 #include <string.h>
@@ -117,6 +118,10 @@ void sa_list_links(struct sa_query *query, fabric_port_id end_port)
     const struct sa_fields *fields = query->format->fields;
     const struct fabric *fabric = query->view->fabric;
 
+    SA_EACH_PORT_BEHIND(port, fabric, end_port) {
+        if (fabric_peer(fabric, port) != FABRIC_NONE)
+            fabric_prefetch_port(fabric, fabric_peer(fabric, port));
+    }
     SA_EACH_PORT_BEHIND(port, fabric, end_port) {
         fabric_port_id peer = fabric_peer(fabric, port);
         uint8_t record[SA_OPA_LINK_SIZE] = {0};

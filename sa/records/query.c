@@ -316,11 +316,15 @@ void sa_prefetch_after(const struct sa_query *query, fabric_lid lid)
 
     if (later != FABRIC_NONE)
         fabric_prefetch_port(fabric, later);
-    if (sooner != FABRIC_NONE) {
-        __builtin_prefetch(fabric_node_of(fabric, sooner));
-        __builtin_prefetch(fabric_node_of(fabric, sooner)->description);
-        __builtin_prefetch(fabric_node_of(fabric, sooner)->tables);
-    }
+    if (sooner == FABRIC_NONE)
+        return;
+    __builtin_prefetch(fabric_node_of(fabric, sooner));
+    __builtin_prefetch(fabric_node_of(fabric, sooner)->description);
+    __builtin_prefetch(fabric_node_of(fabric, sooner)->tables);
+    if (fabric_port(fabric, sooner)->endpoint != FABRIC_NONE)
+        __builtin_prefetch(fabric_endpoint_on(fabric, sooner));
+    if (fabric_peer(fabric, sooner) != FABRIC_NONE)
+        fabric_prefetch_port(fabric, fabric_peer(fabric, sooner));
 }
 
 bool sa_may_act_for(const struct sa_query *query, fabric_port_id port)
