@@ -103,10 +103,26 @@ static bool keeps_hosts_if(const struct sm_sweep *sweep, unsigned doubts, struct
                    fabric_port_name(fabric, example).text);
 }
 
+static bool surely_keeps_hosts(const struct sm_sweep *sweep, fabric_port_id target,
+                               fabric_port_id spared)
+{
+    bool *reached = reach_without(sweep, target, ALL_DOUBTS);
+    bool keeps_all = true;
+
+    FABRIC_EACH_PORT(port, sweep->fabric)
+        keeps_all &= reached[port] || port == spared || fabric_on_switch(sweep->fabric, port) ||
+                     fabric_peer(sweep->fabric, port) == FABRIC_NONE;
+    free(reached);
+    return keeps_all;
+}
+
 /* A host that already hangs on a doubtful way counts only where that way is not doubted. */
 static bool keeps_hosts(const struct sm_sweep *sweep, struct sm_order *order, fabric_port_id target,
                         fabric_port_id spared)
 {
+    /* Mostly one walk over the fabric settles it, in place of eight. */
+    if (surely_keeps_hosts(sweep, target, spared))
+        return true;
     for (unsigned doubts = 0; doubts <= ALL_DOUBTS; doubts++) {
         if (!keeps_hosts_if(sweep, doubts, order, target, spared))
             return false;
