@@ -149,7 +149,7 @@ class Site:
         slowly(lambda: self.fm.ask("health")["polling"]["rounds"] > 0, "a round of polling")
 
     def settle(self) -> None:
-        """Until fm is idle, and all links but the lost ones are Active."""
+        """Until fm is idle, and every cable's link is Active."""
         def is_calm() -> bool:
             status = self.fm.ask("status")
             return bool(not status["sweeping"] and status["active_links"] == self.links)
@@ -315,7 +315,11 @@ def time_orders(site: Site) -> None:
 
 def time_routing(site: Site, also_offline: bool) -> None:
     """Each of these has as many table entries to go through as there are switches times LIDs. None
-    is repeated, since a second rebalance would have less to do."""
+    is repeated, since a second rebalance would have less to do. The lost cables return first, so
+    only `route` has the long search for the best routes of a damaged tree."""
+    for cable in site.lost:
+        site.sim.ctl("relink", cable)
+    site.links += len(site.lost)
     commands: list[list[Word]] = [["sweep"], ["rebalance", "--dry-run"], ["rebalance"]]
     for words in commands + [["route", site.dump]] * also_offline:
         name = "fmctl " + " ".join("FABRIC" if word == site.dump else str(word) for word in words)
@@ -360,7 +364,8 @@ def sa_request(method: int, attribute: int, components: int = 0, record: bytes =
 def sa_requests(site: Site) -> Iterator[list[tuple[str, bool, bytes]]]:
     """Those in one list take turns."""
     opa = site.is_omni_path
-    a, b = site.tenants[1][:2]
+    # Storage may talk to every host.
+    a, b = [host for host in site.tenants[1] if not host.name.endswith("77")][:2]
     leaf = site.fm.ask("links", a.name)["links"][0]["to"]
     lid_a, lid_b, own = (site.fm.lid(host.name) for host in (a, b, site.hosts[0]))
     gid_a, gid_b, gid_own = (struct.pack(">QQ", PREFIX, host.port_guid)
