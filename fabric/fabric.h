@@ -66,11 +66,14 @@ enum fabric_enforcement {
 };
 
 struct fabric_node {
+    /* These come first, so that each hop of a trace reads one cache line. */
+    struct fabric_lft *lft; /* NULL if unknown, or for no switch */
     struct fabric_node_info info;
-    fabric_port_id first_port;                     /* port 0; on a host that slot is unused */
+    fabric_port_id first_port; /* port 0; on a host that slot is unused */
+    bool silent;               /* did not answer; what is here comes from an earlier sweep */
+    bool doubtful; /* it may have changed with no sign, so the next sweep reads it again */
+
     char description[FABRIC_DESCRIPTION_SIZE + 1]; /* already safe to print */
-    bool silent;      /* did not answer; what is here comes from an earlier sweep */
-    bool doubtful;    /* it may have changed with no sign, so the next sweep reads it again */
     uint32_t read_in; /* the epoch in which its NodeDescription was last asked for */
     struct fabric_vendor_info vendor;
     struct fabric_table *tables[FABRIC_TABLE_KINDS];
@@ -80,8 +83,7 @@ struct fabric_node {
     bool lft_stuck; /* the last attempt to write its LFT failed */
     bool refuses_mft_top;
     struct fabric_switch_info switch_info;
-    struct fabric_lft *lft; /* NULL if unknown */
-    fabric_port_id via;     /* the neighbour's port by which directed routes arrive */
+    fabric_port_id via; /* the neighbour's port by which directed routes arrive */
 
     struct {
         uint8_t rewrite; /* enum fabric_rewrite */
