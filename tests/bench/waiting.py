@@ -114,7 +114,7 @@ def during_a_rebalance(subnet: Subnet) -> float:
     for order in "unlink", "relink":
         subnet.at_once(order, cables)
         subnet.settle()
-    with subnet.command("rebalance", 3):
+    with subnet.command("rebalance", 1.5):
         return subnet.cut()
 
 
