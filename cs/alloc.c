@@ -63,15 +63,20 @@ void cs_stream_close(FILE *stream)
         or_abort(NULL);
 }
 
-void *cs_grow(void *items, size_t *capacity, size_t needed, size_t size)
+void *cs_grow_raw(void *items, size_t *capacity, size_t needed, size_t size)
 {
     if (items && needed <= *capacity)
         return items;
+    *capacity = CS_MAX(needed, *capacity + *capacity / 2 + LEAST_CAPACITY);
+    return or_abort(reallocarray(items, *capacity, CS_MAX(size, 1)));
+}
 
-    size_t grown = CS_MAX(needed, *capacity + *capacity / 2 + LEAST_CAPACITY);
-    char *bytes = or_abort(reallocarray(items, grown, CS_MAX(size, 1)));
+void *cs_grow(void *items, size_t *capacity, size_t needed, size_t size)
+{
+    size_t had = *capacity;
+    char *bytes = cs_grow_raw(items, capacity, needed, size);
 
-    memset(bytes + *capacity * size, 0, (grown - *capacity) * size);
-    *capacity = grown;
+    if (*capacity > had)
+        memset(bytes + had * size, 0, (*capacity - had) * size);
     return bytes;
 }
