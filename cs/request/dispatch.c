@@ -113,6 +113,10 @@ enum {
     FIRST_NODE_FIFO = 2,
 };
 
+enum {
+    MOST_IDLE_ENTRIES = 4096
+};
+
 struct entry {
     struct cs_request request;
     uint32_t next;
@@ -210,6 +214,17 @@ static void backlog_add(struct backlog *backlog, const struct cs_request *reques
     offer_turn(backlog, fifo_id);
 }
 
+/* A bring-up queues every LFT block, and its later stages need that memory. */
+static void drop_idle_entries(struct backlog *backlog)
+{
+    if (backlog->waiting || backlog->entry_capacity <= MOST_IDLE_ENTRIES)
+        return;
+    free(backlog->entries);
+    backlog->entries = NULL;
+    backlog->entry_capacity = backlog->entries_made = 0;
+    backlog->free_entry = END;
+}
+
 /* The next request whose node has room; false if there is none. */
 static bool backlog_take(struct backlog *backlog, struct cs_request *request)
 {
@@ -226,6 +241,7 @@ static bool backlog_take(struct backlog *backlog, struct cs_request *request)
     backlog->entries[entry].next = backlog->free_entry;
     backlog->free_entry = entry;
     backlog->waiting--;
+    drop_idle_entries(backlog);
 
     backlog->first_turn = fifo->next_in_turn;
     fifo->has_turn = false;
