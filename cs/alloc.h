@@ -27,6 +27,9 @@ void cs_stream_close(FILE *stream);
 /* Returns the array with room for at least 'needed' items; the added ones are zeroed. */
 void *cs_grow(void *items, size_t *capacity, size_t needed, size_t size)
     __attribute__((returns_nonnull));
+/* The same without zeroing, so that room which is never used takes no memory. */
+void *cs_grow_raw(void *items, size_t *capacity, size_t needed, size_t size)
+    __attribute__((returns_nonnull));
 
 /* Adds an item at the end of such an array, and gives its address. The arguments are variables, and
  * are evaluated more than once. */
