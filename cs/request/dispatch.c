@@ -191,7 +191,7 @@ static uint32_t new_entry(struct backlog *backlog)
     }
     id = ++backlog->entries_made;
     backlog->entries =
-        cs_grow(backlog->entries, &backlog->entry_capacity, id + 1, sizeof(*backlog->entries));
+        cs_grow_raw(backlog->entries, &backlog->entry_capacity, id + 1, sizeof(*backlog->entries));
     return id;
 }
 
