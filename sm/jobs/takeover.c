@@ -194,7 +194,7 @@ const struct sm_stage sm_take_over = {"take-over", sm_may_write, .steps = {take_
 void sm_takeover_conclude(const struct sm_sweep *sweep)
 {
     sm_policy_note_sweep(sweep->parts.policy, sweep->parts.mastership->policy_serial,
-                         !sweep->findings.faults);
+                         !sweep->findings.faults && !sm_has_reloaded_ports(sweep->parts.model));
     if (!sweep->parts.model->has_blind_spot)
         sm_fact_set(sweep->env->store, SM_FACT_PREDECESSORS, 0);
 }

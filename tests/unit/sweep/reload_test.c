@@ -248,6 +248,30 @@ static void a_large_reload_takes_turns_and_is_served_after_the_last(void **state
     rig_destroy(rig);
 }
 
+static void a_failover_between_two_turns_finishes_the_reload(void **state)
+{
+    struct rig *rig = rig_create(generate("ft3:16", 1, 0), 1);
+
+    (void)state;
+    rig_configure(rig, ALL_IN("2"));
+
+    struct manager *master = rig_bring_up(rig, "node00000");
+    struct manager *standby = rig_start(rig, "node01000");
+    rig_run(rig, 10 * CS_SECOND);
+    assert_int_equal(state_of(standby), IB_SM_STANDBY);
+    sim_options(rig->sim)->service_time = 5 * CS_MS;
+    rig_reload(master, ALL_IN("3"));
+    while (hosts_with_key(rig, 3) < 600)
+        rig_run(rig, CS_MS / 10);
+    assert_in_range(hosts_with_key(rig, 3), 600, 1023);
+    rig_kill(master);
+    rig_run(rig, 60 * CS_SECOND);
+    assert_int_equal(state_of(standby), IB_SM_MASTER);
+    assert_int_equal(hosts_with_key(rig, 3), 1024);
+    assert_int_equal(hosts_with_key(rig, 2), 0);
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +279,7 @@ int main(void)
         cmocka_unit_test(what_may_concern_any_port_has_all_planned_again),
         cmocka_unit_test(a_new_master_finds_nothing_to_write_after_any_reloads),
         cmocka_unit_test(a_large_reload_takes_turns_and_is_served_after_the_last),
+        cmocka_unit_test(a_failover_between_two_turns_finishes_the_reload),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
