@@ -12,6 +12,11 @@ struct policy_change {
     const struct policy *before, *after;
     struct policy_index suspects; /* those lists, by both policies and all with rank 0 */
     bool has_suspects, suspects_all;
+
+    /* Of the ports that were asked about. */
+    bool is_gained[FABRIC_PKEY_BASE + 1], is_lost[FABRIC_PKEY_BASE + 1];
+    bool hands_key_over;
+    bool is_held[UINT16_MAX + 1]; /* all false between calls */
 };
 
 struct side {
@@ -147,7 +152,28 @@ bool policy_change_may_matter(const struct policy_change *change)
     return change->has_suspects || change->suspects_all;
 }
 
-bool policy_change_concerns(const struct policy_change *change, const struct fabric *fabric,
+/* Marks the partitions of the keys that only 'keys' has. */
+static void mark_own_keys(struct policy_change *change, const struct policy_port_keys *keys,
+                          const struct policy_port_keys *others, bool *marks)
+{
+    for (size_t i = 0; i < others->count; i++)
+        change->is_held[others->keys[i]] = true;
+    for (size_t i = 0; i < keys->count; i++) {
+        unsigned base = keys->keys[i] & FABRIC_PKEY_BASE;
+
+        marks[base] |= !change->is_held[keys->keys[i]];
+        change->hands_key_over |= change->is_gained[base] && change->is_lost[base];
+    }
+    for (size_t i = 0; i < others->count; i++)
+        change->is_held[others->keys[i]] = false;
+}
+
+bool policy_change_hands_key_over(const struct policy_change *change)
+{
+    return change->hands_key_over;
+}
+
+bool policy_change_concerns(struct policy_change *change, const struct fabric *fabric,
                             fabric_port_id port)
 {
     struct policy_set matched = {{0}};
@@ -158,6 +184,8 @@ bool policy_change_concerns(const struct policy_change *change, const struct fab
         return false;
     policy_port_keys(change->before, fabric, port, &old);
     policy_port_keys(change->after, fabric, port, &new);
+    mark_own_keys(change, &new, &old, change->is_gained);
+    mark_own_keys(change, &old, &new, change->is_lost);
     return old.count != new.count || old.enforce != new.enforce ||
            old.index_zero_chosen != new.index_zero_chosen ||
            memcmp(old.keys, new.keys, old.count * sizeof(*old.keys)) != 0;

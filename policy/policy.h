@@ -135,8 +135,11 @@ struct policy_change *policy_compare(const struct policy *before, const struct p
 void policy_change_free(struct policy_change *change);
 /* False if there is surely no such port. */
 bool policy_change_may_matter(const struct policy_change *change);
-bool policy_change_concerns(const struct policy_change *change, const struct fabric *fabric,
+bool policy_change_concerns(struct policy_change *change, const struct fabric *fabric,
                             fabric_port_id port);
+/* Whether, of the ports asked about so far, one gains a key that one loses. Until both are written,
+ * they can talk, though neither policy may allow it. */
+bool policy_change_hands_key_over(const struct policy_change *change);
 
 /* Class i has the VLs from i x Lanes on. An SL that no class names belongs to class 0. */
 size_t policy_class_of_sl(const struct policy *policy, unsigned sl);

@@ -71,6 +71,7 @@ struct sm_plan {
     struct fabric_findings *findings;
     enum sm_doubt doubt;
     bool undoes_partitions;
+    bool reloads_at_once; /* between turns, tenants would share a key */
     bool is_narrow; /* nothing but the changes differs from when this plan was last worked on */
 
     struct fabric_lids *lids; /* for each port, as the router takes them */

@@ -32,7 +32,8 @@ static void unconfirm(struct fabric *fabric, const struct config *present,
     }
 }
 
-static void unconfirm_keys(struct fabric *fabric, struct fabric_changes *ports,
+/* Returns whether a key passes from some ports to others. */
+static bool unconfirm_keys(struct fabric *fabric, struct fabric_changes *ports,
                            const struct policy *present, const struct policy *next)
 {
     struct policy_change *change = policy_compare(present, next);
@@ -45,7 +46,10 @@ static void unconfirm_keys(struct fabric *fabric, struct fabric_changes *ports,
             fabric_changes_add(ports, port);
         }
     }
+
+    bool hands_over = policy_change_hands_key_over(change);
     policy_change_free(change);
+    return hands_over;
 }
 
 static bool holds_any(const struct fabric *fabric, fabric_port_id port, const bool *partitions)
@@ -155,10 +159,12 @@ bool sm_plan_reload(struct sm_plan *plan, struct fabric *fabric, struct fabric_c
     bool is_narrow =
         !doubt && !plan->doubt && is_narrow_diff(plan->env->family, present, next, &diff);
 
+    /* Ports that await their turn hold the keys of an earlier policy than the present one. */
+    plan->reloads_at_once = fabric_changes_next(ports, 0) != FABRIC_NONE;
     if (!is_narrow)
         unconfirm(fabric, present, next);
     else if (policy_has_partitions(next->policy))
-        unconfirm_keys(fabric, ports, present->policy, next->policy);
+        plan->reloads_at_once |= unconfirm_keys(fabric, ports, present->policy, next->policy);
     call_members_back(fabric, ports, present, next);
     plan->lanes.left_over |= present->lanes > 1 || policy_class_count(present->policy) > 1;
     if (next->lanes != present->lanes)

@@ -70,7 +70,7 @@ void sm_take_reloaded_ports(struct sm_sweep *sweep)
 
     for (fabric_port_id port = fabric_changes_next(reloaded, 0);
          port != FABRIC_NONE && !sweep->cause.repairs_only &&
-         (taken < PORTS_IN_A_TURN || !sweep->is_narrow);
+         (taken < PORTS_IN_A_TURN || !sweep->is_narrow || sweep->plan->reloads_at_once);
          port = fabric_changes_next(reloaded, port + 1)) {
         taken += add_node_of(sweep, port) + add_node_of(sweep, fabric_peer(sweep->fabric, port));
         fabric_changes_remove(reloaded, port);

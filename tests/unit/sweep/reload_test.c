@@ -272,6 +272,29 @@ static void a_failover_between_two_turns_finishes_the_reload(void **state)
     rig_destroy(rig);
 }
 
+#define RED_AND_BLUE(red, blue)                                                          \
+    "<Groups><Group><Name>red</Name><Description>node*[02468] *</Description></Group>"   \
+    "<Group><Name>blue</Name><Description>node*[13579] *</Description></Group></Groups>" \
+    "<Partitions><Partition><Name>red</Name><PKey>" red "</PKey><Full>red</Full>"        \
+    "</Partition><Partition><Name>blue</Name><PKey>" blue "</PKey><Full>blue</Full>"     \
+    "</Partition></Partitions>"
+
+static void a_key_changes_hands_within_one_sweep(void **state)
+{
+    struct rig *rig = rig_create(generate("ft3:16", 1, 0), 1);
+
+    (void)state;
+    rig_configure(rig, RED_AND_BLUE("2", "3"));
+
+    struct manager *manager = rig_bring_up(rig, "node00000");
+    sim_mute(rig->sim, rig_node(rig, "node00100"), true);
+    rig_reload(manager, RED_AND_BLUE("3", "4"));
+    rig_run(rig, 100 * CS_MS);
+    assert_int_equal(hosts_with_key(rig, 4), 512);
+    assert_false(rig_can_talk(rig, rig_port(rig, "node00002", 1), rig_port(rig, "node01001", 1)));
+    rig_destroy(rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -280,6 +303,7 @@ int main(void)
         cmocka_unit_test(a_new_master_finds_nothing_to_write_after_any_reloads),
         cmocka_unit_test(a_large_reload_takes_turns_and_is_served_after_the_last),
         cmocka_unit_test(a_failover_between_two_turns_finishes_the_reload),
+        cmocka_unit_test(a_key_changes_hands_within_one_sweep),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
