@@ -100,6 +100,7 @@ void sm_repair_note_start(const struct sm_sweep *sweep)
     repair->top = sweep->plan->top;
     /* The model has got new ids. */
     repair->routes_are_in_force &= sweep->fabric->port_count == repair->port_count;
+    repair->routes_are_in_force |= sweep->parts.model->is_in_force;
 }
 
 void sm_repair_note_trap(const struct sm_sweep *sweep)
@@ -132,10 +133,13 @@ bool sm_gives_way_to_repair(struct sm_sweep *sweep)
 void sm_repair_note_end(const struct sm_sweep *sweep)
 {
     struct sm_repair *repair = sweep->parts.repair;
+    /* A discovery in which links came up is dropped too, and has written nothing. */
+    bool has_left_all = !sm_keeps_model(sweep) &&
+                        (sweep->end == SM_INTERRUPTED || (repair->is_growing && sm_has_moved(sweep)));
 
     if (sweep->end == SM_COMPLETED)
         repair->digest_in_force = repair->digest;
-    if (sweep->end != SM_INTERRUPTED || sm_keeps_model(sweep))
+    if (!has_left_all)
         repair->routes_are_in_force = repair->is_due;
     repair->port_count = sweep->fabric ? sweep->fabric->port_count : 0;
 }
@@ -220,6 +224,9 @@ void sm_repair_begin(const struct sm_parts *parts)
 
     repair->is_due = false;
     put_suspects_aside(repair, parts->suspects);
+    /* Links that kept coming up are for the long sweep too. */
+    repair->put_surprise_aside = repair->is_growing && model->paths.is_surprised;
+    model->paths.is_surprised &= !repair->is_growing;
     repair->put_aside = model->changes;
     repair->put_all_aside = model->is_all_changed;
     repair->port_count = model->fabric->port_count;
@@ -244,6 +251,7 @@ void sm_repair_conclude(const struct sm_sweep *sweep)
         sm_suspects_add(sweep->parts.suspects, lid, false);
     fabric_changes_free(&repair->suspects);
     repair->is_growing = false;
+    model->paths.is_surprised |= repair->put_surprise_aside;
     model->is_all_changed |= repair->put_all_aside || has_new_ids;
     model->is_in_force = false;
     repair->routes_are_in_force = sweep->end == SM_COMPLETED && !sweep->again;

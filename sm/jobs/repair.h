@@ -22,7 +22,7 @@ struct sm_repair {
     /* While it runs. */
     struct fabric_changes put_aside;
     struct fabric_changes suspects; /* likewise, by LID */
-    bool put_all_aside;
+    bool put_all_aside, put_surprise_aside;
     uint32_t port_count;
 };
 
