@@ -105,7 +105,8 @@ void route_repair(struct route_router *router, bool in_force)
             repair_dest(router, grower, &costs, i, kept_all_deps && in_force);
     }
     route_grower_free(grower);
-    for (fabric_lid lid = 1; in_force && lid <= router->job->top; lid++) {
+    for (fabric_lid lid = 1;
+         in_force && lid <= router->job->top && !route_is_cancelled(router->job); lid++) {
         if (router->dests.by_lid[lid] == ROUTE_NONE)
             drop_everywhere(router, lid);
     }

@@ -14,7 +14,8 @@ struct sm_lookout {
     const struct sm_env *env;
     const struct sm_parts *parts;
     struct sm_requester *requester;
-    struct cs_map traps_seen; /* how many, by LID */
+    struct cs_map traps_seen;           /* how many, by LID */
+    struct fabric_changes asked, sound; /* by LID; the second have lost no link to a switch */
     bool sees_loss;
 };
 
@@ -80,8 +81,8 @@ struct sm_lookout *sm_lookout_create(const struct sm_env *env, const struct sm_p
 
 void sm_lookout_destroy(struct sm_lookout *lookout)
 {
+    sm_lookout_reset(lookout);
     sm_requester_destroy(lookout->requester);
-    cs_map_clear(&lookout->traps_seen);
     free(lookout);
 }
 
@@ -114,6 +115,8 @@ static void ask_switch(void *self, fabric_lid lid)
         cs_map_get(&lookout->traps_seen, lid) == traps)
         return;
     cs_map_put(&lookout->traps_seen, lid, traps);
+    fabric_changes_add(&lookout->asked, lid);
+    fabric_changes_remove(&lookout->sound, lid);
     ask_about_links(lookout, fabric_port(fabric, port0)->node, true);
     ask_about_links(lookout, fabric_port(fabric, port0)->node, false);
 }
@@ -126,7 +129,23 @@ void sm_lookout_ask(struct sm_lookout *lookout)
 
 cs_time sm_lookout_run(struct sm_lookout *lookout, cs_time now)
 {
-    return sm_requester_run(lookout->requester, now);
+    cs_time due = sm_requester_run(lookout->requester, now);
+
+    if (!lookout->sees_loss && !sm_lookout_is_asking(lookout)) {
+        fabric_changes_add_set(&lookout->sound, &lookout->asked);
+        fabric_changes_free(&lookout->asked);
+    }
+    return due;
+}
+
+void sm_lookout_call_sound_switches(const struct sm_lookout *lookout)
+{
+    struct sm_suspects *suspects = lookout->parts->suspects;
+
+    FABRIC_EACH_CHANGED_NODE(lid, &lookout->sound) {
+        if (cs_map_get(&lookout->traps_seen, lid) == suspects->by_lid[lid].link_traps)
+            sm_suspects_call_links(suspects, lid, false);
+    }
 }
 
 bool sm_lookout_is_asking(const struct sm_lookout *lookout)
@@ -143,5 +162,7 @@ void sm_lookout_reset(struct sm_lookout *lookout)
 {
     sm_requester_reset(lookout->requester);
     cs_map_clear(&lookout->traps_seen);
+    fabric_changes_free(&lookout->asked);
+    fabric_changes_free(&lookout->sound);
     lookout->sees_loss = false;
 }

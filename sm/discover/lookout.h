@@ -17,6 +17,8 @@ void sm_lookout_destroy(struct sm_lookout *lookout);
 void sm_lookout_ask(struct sm_lookout *lookout);
 /* Returns when it is next due. */
 cs_time sm_lookout_run(struct sm_lookout *lookout, cs_time now);
+/* Takes up the traps of the switches that have proved to have lost no such link. */
+void sm_lookout_call_sound_switches(const struct sm_lookout *lookout);
 bool sm_lookout_is_asking(const struct sm_lookout *lookout);
 bool sm_lookout_sees_loss(const struct sm_lookout *lookout);
 /* Call it before the job's model is closed. */

@@ -13,6 +13,7 @@ enum {
 void sm_repair_free(struct sm_repair *repair)
 {
     sm_lookout_destroy(repair->lookout);
+    sm_plan_mark_free(repair->mark);
     fabric_changes_free(&repair->put_aside);
     fabric_changes_free(&repair->suspects);
 }
@@ -85,6 +86,8 @@ static void look_for_growth(const struct sm_sweep *sweep)
         return;
     repair->looked_after = sent;
     repair->is_growing = adds_many_switches(sweep);
+    if (repair->is_growing)
+        repair->mark = sm_plan_mark(sweep->plan);
     if (!repair->is_growing || !is_long(sweep))
         return;
     repair->has_found_loss = find_lost_trunks(sweep, false);
@@ -120,13 +123,15 @@ bool sm_gives_way_to_repair(struct sm_sweep *sweep)
     if (sweep->progress == SM_READ_BACK && repair->false_alarms &&
         plan->routes.state == SM_NO_ROUTES && !sweep->written.lft_blocks) {
         sweep->progress = SM_BEGUN;
-        sm_plan_take_back(sweep->plan, repair->top);
+        sm_plan_take_back(sweep->plan, repair->mark);
     }
     repair->is_due = sweep->progress != SM_READ_BACK ||
                      (plan->routes.state == SM_ROUTES_VERIFIED && !plan->routing.is_midway &&
                       !plan->routes.tables.lids_changed && plan->top == repair->top);
-    if (repair->is_due && repair->is_growing && sweep->progress != SM_READ_BACK)
+    if (repair->is_due && repair->is_growing && sweep->progress != SM_READ_BACK) {
+        sm_lookout_call_sound_switches(repair->lookout);
         find_lost_trunks(sweep, true);
+    }
     return repair->is_due;
 }
 
@@ -134,9 +139,11 @@ void sm_repair_note_end(const struct sm_sweep *sweep)
 {
     struct sm_repair *repair = sweep->parts.repair;
     /* A discovery in which links came up is dropped too, and has written nothing. */
-    bool has_left_all = !sm_keeps_model(sweep) &&
-                        (sweep->end == SM_INTERRUPTED || (repair->is_growing && sm_has_moved(sweep)));
+    bool has_left_all = !sm_keeps_model(sweep) && (sweep->end == SM_INTERRUPTED ||
+                                                   (repair->is_growing && sm_has_moved(sweep)));
 
+    sm_plan_mark_free(repair->mark);
+    repair->mark = NULL;
     if (sweep->end == SM_COMPLETED)
         repair->digest_in_force = repair->digest;
     if (!has_left_all)
@@ -205,16 +212,25 @@ static bool has_unsettled_link(const struct fabric *fabric, fabric_node_id id)
     return false;
 }
 
-/* Those that a growing sweep has taken up have new links, and there may be hundreds. */
-static void put_suspects_aside(struct sm_repair *repair, struct sm_suspects *suspects)
+static void put_called_suspects_aside(struct sm_repair *repair, struct sm_suspects *suspects)
 {
-    if (!repair->is_growing)
-        return;
     for (size_t i = 0; i < suspects->count; i++) {
         if (suspects->by_lid[suspects->listed[i]].is_called)
             fabric_changes_add(&repair->suspects, suspects->listed[i]);
     }
     sm_suspects_dismiss(suspects);
+}
+
+/* Those that a growing sweep has taken up have new links, and there may be hundreds. Of the rest,
+ * only known switches can tell of a loss. */
+static void put_suspects_aside(const struct sm_parts *parts)
+{
+    struct fabric_changes nodes = {0};
+
+    put_called_suspects_aside(parts->repair, parts->suspects);
+    sm_suspects_call(parts->suspects, parts->model->fabric, true, &nodes);
+    put_called_suspects_aside(parts->repair, parts->suspects);
+    fabric_changes_free(&nodes);
 }
 
 void sm_repair_begin(const struct sm_parts *parts)
@@ -223,7 +239,8 @@ void sm_repair_begin(const struct sm_parts *parts)
     struct sm_model *model = parts->model;
 
     repair->is_due = false;
-    put_suspects_aside(repair, parts->suspects);
+    if (repair->is_growing)
+        put_suspects_aside(parts);
     /* Links that kept coming up are for the long sweep too. */
     repair->put_surprise_aside = repair->is_growing && model->paths.is_surprised;
     model->paths.is_surprised &= !repair->is_growing;

@@ -15,9 +15,10 @@ struct sm_repair {
     bool routes_are_in_force; /* although the last sweep has left other work */
     bool is_due;
     bool is_growing, has_found_loss;
-    uint64_t looked_after; /* so many SMPs, for growth */
-    unsigned false_alarms; /* that have cancelled this sweep's routing */
-    fabric_lid top;        /* before this sweep */
+    uint64_t looked_after;     /* so many SMPs, for growth */
+    unsigned false_alarms;     /* that have cancelled this sweep's routing */
+    fabric_lid top;            /* before this sweep */
+    struct sm_plan_mark *mark; /* likewise, if it grows */
 
     /* While it runs. */
     struct fabric_changes put_aside;

@@ -1,5 +1,6 @@
 #include "sm/plan/plan.h"
 
+#include "cs/alloc.h"
 #include "sm/plan/hints.h"
 #include "sm/plan/verify.h"
 
@@ -12,13 +13,31 @@ void sm_plan_forget_routes(struct sm_plan *plan)
     plan->proof = NULL;
 }
 
-void sm_plan_take_back(struct sm_plan *plan, fabric_lid top)
+struct sm_plan_mark *sm_plan_mark(const struct sm_plan *plan)
 {
-    plan->top = top;
+    struct sm_plan_mark mark = {
+        plan->lids ? cs_copy(plan->lids, plan->lid_space.ports, sizeof(*plan->lids)) : NULL,
+        plan->lid_space, plan->top};
+
+    return cs_copy(&mark, 1, sizeof(mark));
+}
+
+void sm_plan_take_back(struct sm_plan *plan, struct sm_plan_mark *mark)
+{
     sm_hints_free(&plan->routing.hints);
     plan->routing.hints_are_stale = true;
     free(plan->lids);
-    plan->lids = NULL;
+    plan->lids = mark->lids;
+    plan->lid_space = mark->lid_space;
+    plan->top = mark->top;
+    mark->lids = NULL;
+}
+
+void sm_plan_mark_free(struct sm_plan_mark *mark)
+{
+    if (mark)
+        free(mark->lids);
+    free(mark);
 }
 
 void sm_plan_free(struct sm_plan *plan)

@@ -58,6 +58,19 @@ struct sm_lanes {
     bool failed;           /* some could not be written, so routes must do with one lane */
 };
 
+struct sm_lid_space {
+    size_t ports;     /* that 'lids' has room for */
+    fabric_lid limit; /* the highest that the switches can route */
+    uint64_t taken[(FABRIC_MAX_UNICAST_LID + 1) / 64];
+};
+
+/* The LIDs as they were planned before a sweep. */
+struct sm_plan_mark {
+    struct fabric_lids *lids;
+    struct sm_lid_space lid_space;
+    fabric_lid top;
+};
+
 struct sm_plan {
     const struct sm_env *env;
     struct sm_lid_cache *lid_cache;
@@ -76,11 +89,7 @@ struct sm_plan {
 
     struct fabric_lids *lids; /* for each port, as the router takes them */
     fabric_lid top;           /* never lowered, so that a host's leaving writes no SwitchInfo */
-    struct {
-        size_t ports;     /* that 'lids' has room for */
-        fabric_lid limit; /* the highest that the switches can route */
-        uint64_t taken[(FABRIC_MAX_UNICAST_LID + 1) / 64];
-    } lid_space;
+    struct sm_lid_space lid_space;
     struct fabric_cabling cabling;
     struct sm_lanes lanes;
     struct sm_routing routing;
@@ -91,9 +100,10 @@ struct sm_plan {
 void sm_plan_free(struct sm_plan *plan);
 /* Frees the router and the checker, which hold every LFT and a snapshot. */
 void sm_plan_forget_routes(struct sm_plan *plan);
-/* Undoes all that a sweep has planned, if its routes have not yet passed their check. 'top' is the
- * highest LID before it. */
-void sm_plan_take_back(struct sm_plan *plan, fabric_lid top);
+struct sm_plan_mark *sm_plan_mark(const struct sm_plan *plan);
+/* Undoes all that a sweep has planned since, if its routes have not yet passed their check. */
+void sm_plan_take_back(struct sm_plan *plan, struct sm_plan_mark *mark);
+void sm_plan_mark_free(struct sm_plan_mark *mark);
 
 static inline bool sm_is_live_host(const struct fabric *fabric, fabric_port_id port)
 {

@@ -126,14 +126,10 @@ static bool write_unconfirmed_blocks(struct sm_sweep *sweep, fabric_node_id id, 
     bool any = false;
 
     for (const bool *at = first; (at = memchr(at, false, (size_t)(end - at))); at++) {
-        struct sm_call call = {&set_block, node->first_port, (uint32_t)(at - first)};
-
-        if (may_wait && sm_way_is_being_written(sweep, &call)) {
+        if (sm_offer(sweep, &set_block, node->first_port, (uint32_t)(at - first), may_wait))
+            any = true;
+        else
             transition_of(sweep)->is_mid_wave = true;
-            continue;
-        }
-        sm_ask(sweep, call.op, call.port, call.block);
-        any = true;
     }
     return any;
 }

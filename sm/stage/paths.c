@@ -266,13 +266,7 @@ static enum reach reach_by_lid(const struct sm_sweep *sweep, const struct sm_cal
     return CS_MIN(there, back);
 }
 
-bool sm_way_is_being_written(const struct sm_sweep *sweep, const struct sm_call *call)
-{
-    return sweep->is_narrow && sm_doubtful_hop(sweep, call->port) != FABRIC_NONE &&
-           reach_by_lid(sweep, call) == BEING_WRITTEN;
-}
-
-enum sm_way sm_choose_way(struct sm_sweep *sweep, const struct sm_call *call)
+enum sm_way sm_choose_way(struct sm_sweep *sweep, const struct sm_call *call, bool may_wait)
 {
     if (!sweep->is_narrow || call->port == FABRIC_NONE)
         return SM_BY_DIRECTED_ROUTE;
@@ -281,8 +275,12 @@ enum sm_way sm_choose_way(struct sm_sweep *sweep, const struct sm_call *call)
         call->op->beyond ? first_in_doubt(sweep, call->port) : sm_doubtful_hop(sweep, call->port);
     if (hop == FABRIC_NONE)
         return SM_BY_DIRECTED_ROUTE;
-    if (reach_by_lid(sweep, call) == WORKS)
+
+    enum reach reach = reach_by_lid(sweep, call);
+    if (reach == WORKS)
         return SM_BY_LID;
+    if (reach == BEING_WRITTEN && may_wait)
+        return SM_NOT_YET;
     hold_until_sure(sweep, call, hop);
     return SM_LATER;
 }

@@ -50,13 +50,11 @@ fabric_port_id sm_doubtful_hop(const struct sm_sweep *sweep, fabric_port_id port
 enum sm_way {
     SM_BY_DIRECTED_ROUTE,
     SM_BY_LID,
-    SM_LATER, /* it is given to sm_ask() again; or the sweep is found to be misled */
+    SM_LATER,   /* it is given to sm_ask() again; or the sweep is found to be misled */
+    SM_NOT_YET, /* it may wait, and can go by LID once the unconfirmed LFT blocks are written */
 };
 
-enum sm_way sm_choose_way(struct sm_sweep *sweep, const struct sm_call *call);
-/* Whether the request could go by LID, and so save that proof, once the LFT blocks that are not
- * confirmed yet have been written. */
-bool sm_way_is_being_written(const struct sm_sweep *sweep, const struct sm_call *call);
+enum sm_way sm_choose_way(struct sm_sweep *sweep, const struct sm_call *call, bool may_wait);
 /* For a request by LID that got no reply: sends it by directed route. */
 void sm_ask_again_directly(struct sm_sweep *sweep, const struct sm_call *call);
 

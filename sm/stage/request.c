@@ -155,9 +155,10 @@ struct sm_requester *sm_create_requester(struct sm_sweep *sweep, struct cs_wakeu
     return sm_requester_create(sweep->env, &setup);
 }
 
-void sm_ask(struct sm_sweep *sweep, const struct sm_op *op, fabric_port_id port, uint32_t block)
+bool sm_offer(struct sm_sweep *sweep, const struct sm_op *op, fabric_port_id port, uint32_t block,
+              bool may_wait)
 {
-    enum sm_way way = sm_choose_way(sweep, &(struct sm_call){op, port, block});
+    enum sm_way way = sm_choose_way(sweep, &(struct sm_call){op, port, block}, may_wait);
     struct cs_request request = {
         .kind = op,
         .target = port != FABRIC_NONE && !op->beyond ? fabric_port(sweep->fabric, port)->node
@@ -168,8 +169,14 @@ void sm_ask(struct sm_sweep *sweep, const struct sm_op *op, fabric_port_id port,
         .most_sends = way == SM_BY_LID ? SENDS_BY_LID : op->most_sends,
     };
 
-    if (way != SM_LATER)
+    if (way == SM_BY_DIRECTED_ROUTE || way == SM_BY_LID)
         sm_requester_submit(sweep->parts.requester, &request);
+    return way != SM_NOT_YET;
+}
+
+void sm_ask(struct sm_sweep *sweep, const struct sm_op *op, fabric_port_id port, uint32_t block)
+{
+    sm_offer(sweep, op, port, block, false);
 }
 
 #define KEY_ADVICE                                                                                \

@@ -247,6 +247,10 @@ struct sm_op {
 struct sm_requester *sm_create_requester(struct sm_sweep *sweep, struct cs_wakeup *wakeup);
 
 void sm_ask(struct sm_sweep *sweep, const struct sm_op *op, fabric_port_id port, uint32_t block);
+/* The same, but false if it may wait and had better: see SM_NOT_YET. It must then be offered again.
+ */
+bool sm_offer(struct sm_sweep *sweep, const struct sm_op *op, fabric_port_id port, uint32_t block,
+              bool may_wait);
 
 /* As 'failed': records a fault that names the port, the attribute and the status, and doubts the
  * node. */

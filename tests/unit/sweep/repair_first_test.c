@@ -39,12 +39,17 @@ static struct manager *bring_up_slow(const struct ib_family *family, const char 
     return manager;
 }
 
+static bool is_in_last_pods(const struct rig *rig, fabric_node_id spine)
+{
+    const char *name = fabric_node(rig->fabric, spine)->description;
+
+    return strncmp(name, "spine", strlen("spine")) == 0 && strcmp(name, "spine04") > 0;
+}
+
 static void unplug_last_pods(struct rig *rig, bool out)
 {
     FABRIC_EACH_NODE(id, rig->fabric) {
-        const char *name = fabric_node(rig->fabric, id)->description;
-
-        if (strncmp(name, "spine", strlen("spine")) == 0 && strcmp(name, "spine04") > 0)
+        if (is_in_last_pods(rig, id))
             rig_unplug(rig, id, out);
     }
 }
@@ -130,6 +135,33 @@ static void a_cut_waits_for_no_long_sweep(void **state)
         assert_in_range(time, 1, (work == GROWTH ? 5 : 3) * idle);
         assert_all_is_done(manager, work);
         rig_destroy(manager->rig);
+    }
+}
+
+static void a_cut_does_not_wait_for_pods_that_come_one_by_one(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 3; seed++) {
+        struct manager *manager = bring_up_slow(&ib_infiniband, "ft3:12", "1", seed);
+        struct rig *rig = manager->rig;
+        cs_time idle = time_to_repair(rig, "leaf01-03", 9);
+
+        unplug_last_pods(rig, true);
+        rig_await_calm(manager);
+        FABRIC_EACH_NODE(id, rig->fabric) {
+            if (!is_in_last_pods(rig, id))
+                continue;
+            rig_unplug(rig, id, false);
+            rig_run(rig, (cs_time)(4 + seed) * CS_MS);
+        }
+        /* The first discovery was dropped, and the second has found the new switches. */
+        while (rig_report(manager)->last_sweep.completed)
+            rig_await_sweep(manager);
+        rig_run(rig, 200 * CS_MS);
+        assert_in_range(time_to_repair(rig, "leaf02-03", 9), 1, 5 * idle);
+        assert_all_is_done(manager, GROWTH);
+        assert_int_equal(repairs_ahead(manager), 1);
+        rig_destroy(rig);
     }
 }
 
@@ -270,6 +302,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_cut_waits_for_no_long_sweep),
+        cmocka_unit_test(a_cut_does_not_wait_for_pods_that_come_one_by_one),
         cmocka_unit_test(a_host_that_goes_down_interrupts_nothing),
         cmocka_unit_test(members_stay_in_their_groups_when_a_reload_gives_way),
         cmocka_unit_test(the_routing_of_switches_never_seen_before_gives_way),
