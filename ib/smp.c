@@ -366,6 +366,7 @@ static void write_port(uint8_t *data, const struct ib_port_change *change)
         IB_PORT_DOWN_DEFAULT,      IB_PORT_WIDTH_ENABLED,      IB_PORT_SPEED_ENABLED,
         IB_PORT_SPEED_EXT_ENABLED, IB_PORT_SPEED_EXT2_ENABLED,
     };
+    bool is_down = ib_get(data, IB_PORT_STATE) == FABRIC_DOWN;
 
     for (size_t i = 0; i < CS_COUNT(unchanged); i++)
         ib_put(data, unchanged[i], 0);
@@ -373,7 +374,7 @@ static void write_port(uint8_t *data, const struct ib_port_change *change)
     ib_put(data, IB_PORT_PHYS_STATE, change->physical);
     ib_put(data, IB_PORT_CLIENT_REREGISTER, change->reregister);
     /* A port that is Down may report values here that it refuses in a Set. */
-    if (change->physical)
+    if (change->physical || is_down)
         ib_put(data, IB_PORT_NEIGHBOR_MTU,
                ib_mtu_code(ib_mtu_bytes(ib_get(data, IB_PORT_NEIGHBOR_MTU))));
     if (change->address)

@@ -16,6 +16,7 @@ struct sm_lookout {
     struct sm_requester *requester;
     struct cs_map traps_seen;           /* how many, by LID */
     struct fabric_changes asked, sound; /* by LID; the second have lost no link to a switch */
+    bool has_more;
     bool sees_loss;
 };
 
@@ -114,6 +115,11 @@ static void ask_switch(void *self, fabric_lid lid)
     if (port0 == FABRIC_NONE || !fabric_is_answering_switch(fabric_node_of(fabric, port0)) ||
         cs_map_get(&lookout->traps_seen, lid) == traps)
         return;
+    /* A switch sends a trap for each new link. Its further ones wait for the next round. */
+    if (fabric_changes_have(&lookout->asked, lid)) {
+        lookout->has_more = true;
+        return;
+    }
     cs_map_put(&lookout->traps_seen, lid, traps);
     fabric_changes_add(&lookout->asked, lid);
     fabric_changes_remove(&lookout->sound, lid);
@@ -131,11 +137,15 @@ cs_time sm_lookout_run(struct sm_lookout *lookout, cs_time now)
 {
     cs_time due = sm_requester_run(lookout->requester, now);
 
-    if (!lookout->sees_loss && !sm_lookout_is_asking(lookout)) {
-        fabric_changes_add_set(&lookout->sound, &lookout->asked);
-        fabric_changes_free(&lookout->asked);
-    }
-    return due;
+    if (lookout->sees_loss || sm_lookout_is_asking(lookout))
+        return due;
+    fabric_changes_add_set(&lookout->sound, &lookout->asked);
+    fabric_changes_free(&lookout->asked);
+    if (!lookout->has_more)
+        return due;
+    lookout->has_more = false;
+    sm_lookout_ask(lookout);
+    return now;
 }
 
 void sm_lookout_call_sound_switches(const struct sm_lookout *lookout)
@@ -164,5 +174,5 @@ void sm_lookout_reset(struct sm_lookout *lookout)
     cs_map_clear(&lookout->traps_seen);
     fabric_changes_free(&lookout->asked);
     fabric_changes_free(&lookout->sound);
-    lookout->sees_loss = false;
+    lookout->has_more = lookout->sees_loss = false;
 }

@@ -261,7 +261,7 @@ static void the_routing_of_switches_never_seen_before_gives_way(void **state)
 static void cuts_at_any_moment_of_any_work_leave_all_sound(void **state)
 {
     static const char *const shapes[] = {"ft3:8", "torus:4,4", "random:14,4,1"};
-    struct seeds seeds = seeds_to_run(120);
+    struct seeds seeds = seeds_to_run(160);
     unsigned repairs = 0;
 
     (void)state;
