@@ -181,7 +181,7 @@ static void show_effect(const json_t *answer)
     else if (!json_is_object(sweep))
         printf(LABEL "still being written; see fmctl status\n", "fabric");
     else
-        printf(LABEL "up to date after %.1f ms and %" PRIu64 " SMPs\n", "fabric",
+        printf(LABEL "up to date; the last sweep took %.1f ms and %" PRIu64 " SMPs\n", "fabric",
                cli_real(sweep, "ms"), cli_number(sweep, "smps"));
     cli_show_problems(sweep);
 }

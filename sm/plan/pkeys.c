@@ -96,7 +96,7 @@ static void add_change(const struct sm_plan *plan, struct sm_pkey_plan *pkeys, f
 {
     const uint16_t *held = fabric_pkeys(plan->fabric, port);
     size_t size = fabric_pkey_count(plan->fabric, port);
-    struct sm_pkey_change change = {port, NULL};
+    struct sm_pkey_change change = {.port = port};
 
     for (size_t i = 0; i < size; i++) {
         bool both_empty = !((wanted[i] | held[i]) & FABRIC_PKEY_BASE);
@@ -163,13 +163,16 @@ struct sm_pkey_plan sm_plan_pkeys(struct sm_plan *plan)
         sm_plan_partitions(plan, &pkeys);
     else
         sm_plan_default_partition(plan, &pkeys);
+    sm_pkeys_put_in_order(plan->fabric, &pkeys);
     return pkeys;
 }
 
 void sm_pkey_plan_free(struct sm_pkey_plan *pkeys)
 {
-    for (size_t i = 0; i < pkeys->count; i++)
+    for (size_t i = 0; i < pkeys->count; i++) {
         fabric_table_release(pkeys->changes[i].table);
+        fabric_table_release(pkeys->changes[i].meanwhile);
+    }
     free(pkeys->changes);
     free(pkeys->complete.items);
     free(pkeys->vouched.items);

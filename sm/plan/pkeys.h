@@ -17,7 +17,9 @@ enum {
 
 struct sm_pkey_change {
     fabric_port_id port;
-    struct fabric_table *table; /* as for fabric_set_pkeys() */
+    struct fabric_table *table;     /* as for fabric_set_pkeys() */
+    bool waits;                     /* until other ports have lost a key that it gains */
+    struct fabric_table *meanwhile; /* if it also has such a key to lose; otherwise NULL */
 };
 
 /* For sm_pkey_plan_free(). */
@@ -52,6 +54,8 @@ size_t sm_pkeys_view(const struct sm_plan *plan, const uint16_t *table, size_t s
 
 /* ---- For the files that plan ---- */
 
+/* Says which changes wait. */
+void sm_pkeys_put_in_order(const struct fabric *fabric, struct sm_pkey_plan *pkeys);
 /* Whether it is an end port that answers and has a LID. */
 bool sm_pkeys_are_writable(const struct fabric *fabric, fabric_port_id port);
 /* sm_pkeys_view() of the port's known table. */

@@ -41,11 +41,15 @@ static struct transfer *transfer_of(const struct sm_sweep *sweep, fabric_port_id
 static void begin_transfer(struct sm_sweep *sweep, fabric_port_id port, struct fabric_table *table)
 {
     struct transfers *transfers = sweep->state;
+    struct transfer *transfer = transfer_of(sweep, port);
 
-    transfers->items =
-        cs_grow(transfers->items, &transfers->room, transfers->count + 1, sizeof(struct transfer));
-    transfers->items[transfers->count] = (struct transfer){.port = port, .table = table};
-    cs_map_put(&transfers->by_port, port, (uint32_t)transfers->count++);
+    if (!transfer) {
+        cs_map_put(&transfers->by_port, port, (uint32_t)transfers->count);
+        transfer = CS_APPEND(transfers->items, transfers->count, transfers->room);
+        transfer->table = NULL;
+    }
+    fabric_table_release(transfer->table);
+    *transfer = (struct transfer){.port = port, .table = table};
     fabric_set_pkeys(sweep->fabric, port, NULL);
 }
 
@@ -177,20 +181,20 @@ static void read_table(struct sm_sweep *sweep, fabric_port_id port)
         sm_ask(sweep, &get_block, port, block);
 }
 
-/* Takes the table out of the change. */
-static void write_table(struct sm_sweep *sweep, struct sm_pkey_change *change)
+/* Takes the table away. */
+static void write_table(struct sm_sweep *sweep, fabric_port_id port, struct fabric_table **table)
 {
-    const uint16_t *held = fabric_pkeys(sweep->fabric, change->port);
-    const uint16_t *wanted = fabric_table_get(change->table, 0);
-    unsigned size = fabric_pkey_count(sweep->fabric, change->port);
+    const uint16_t *held = fabric_pkeys(sweep->fabric, port);
+    const uint16_t *wanted = fabric_table_get(*table, 0);
+    unsigned size = fabric_pkey_count(sweep->fabric, port);
 
     for (unsigned first = 0; first < size; first += IB_PKEY_BLOCK) {
         if (memcmp(held + first, wanted + first,
                    CS_MIN(size - first, IB_PKEY_BLOCK) * sizeof(*held)) != 0)
-            sm_ask(sweep, &set_block, change->port, first / IB_PKEY_BLOCK);
+            sm_ask(sweep, &set_block, port, first / IB_PKEY_BLOCK);
     }
-    begin_transfer(sweep, change->port, change->table);
-    change->table = NULL;
+    begin_transfer(sweep, port, *table);
+    *table = NULL;
 }
 
 /* ---- The log of memberships, for hosts that are in use ---- */
@@ -279,9 +283,29 @@ static enum sm_step write_differences(struct sm_sweep *sweep)
     for (size_t i = 0; i < pkeys->vouched.count; i++)
         sm_vouch_for(sweep->env->store, fabric_port(sweep->fabric, pkeys->vouched.items[i])->guid);
     for (size_t i = 0; i < pkeys->count; i++) {
-        if (sm_is_live_host(sweep->fabric, pkeys->changes[i].port))
-            tell_of_change(sweep, &pkeys->changes[i]);
-        write_table(sweep, &pkeys->changes[i]);
+        struct sm_pkey_change *change = &pkeys->changes[i];
+
+        if (sm_is_live_host(sweep->fabric, change->port))
+            tell_of_change(sweep, change);
+        if (!change->waits || change->meanwhile)
+            write_table(sweep, change->port, change->waits ? &change->meanwhile : &change->table);
+    }
+    return SM_DONE;
+}
+
+static enum sm_step write_those_that_waited(struct sm_sweep *sweep)
+{
+    struct sm_pkey_plan *pkeys = &((struct transfers *)sweep->state)->plan;
+
+    for (size_t i = 0; i < pkeys->count; i++) {
+        struct sm_pkey_change *change = &pkeys->changes[i];
+        const struct transfer *first = change->waits ? transfer_of(sweep, change->port) : NULL;
+
+        if (!change->waits || (first && (first->has_failed || first->is_lost)))
+            continue;
+        if (first)
+            fabric_set_pkeys(sweep->fabric, change->port, fabric_table_share(first->table));
+        write_table(sweep, change->port, &change->table);
     }
     return SM_DONE;
 }
@@ -311,9 +335,11 @@ static enum sm_step confirm(struct sm_sweep *sweep)
     return SM_DONE;
 }
 
-const struct sm_stage sm_write_pkeys = {
-    "pkeys", .steps = {read_unknown, put_into_model, settle_doubt, write_differences, confirm},
-    sizeof(struct transfers), free_transfers};
+const struct sm_stage sm_write_pkeys = {"pkeys",
+                                        .steps = {read_unknown, put_into_model, settle_doubt,
+                                                  write_differences, write_those_that_waited,
+                                                  confirm},
+                                        sizeof(struct transfers), free_transfers};
 
 static bool is_observer(const struct sm_sweep *sweep)
 {

@@ -163,7 +163,7 @@ enum sm_step {
 };
 
 enum {
-    SM_MOST_STEPS = 5,
+    SM_MOST_STEPS = 6,
     SM_REASON_SIZE = 128, /* of the text that says why a job runs */
 };
 

@@ -295,6 +295,48 @@ static void a_key_changes_hands_within_one_sweep(void **state)
     rig_destroy(rig);
 }
 
+/* The SM's host can talk to all. */
+static bool any_red_can_talk_to_blue(struct rig *rig)
+{
+    for (unsigned pair = 16; pair < 16 * 16; pair++) {
+        char red[16], blue[16];
+
+        snprintf(red, sizeof(red), "node%05u", 2 * (pair / 16));
+        snprintf(blue, sizeof(blue), "node%05u", 2 * (pair % 16) + 1);
+        if (rig_can_talk(rig, rig_port(rig, red, 1), rig_port(rig, blue, 1)))
+            return true;
+    }
+    return false;
+}
+
+static void a_key_is_taken_away_before_it_is_given(void **state)
+{
+    static const char *const policies[] = {RED_AND_BLUE("3", "4"), RED_AND_BLUE("4", "3"),
+                                           RED_AND_BLUE("2", "4")};
+
+    (void)state;
+    for (uint64_t seed = 1; seed <= 2; seed++) {
+        struct rig *rig = rig_create_in(seed % 2 ? &ib_infiniband : &opa_omni_path,
+                                        generate("ft2:8", 1, 0), seed);
+
+        rig_configure(rig, RED_AND_BLUE("2", "3"));
+
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        sim_options(rig->sim)->service_time = CS_MS;
+        for (size_t i = 0; i < CS_COUNT(policies); i++) {
+            for (uint64_t ticket = rig_reload(manager, policies[i]);
+                 rig_report(manager)->reloads_served < ticket;) {
+                rig_run(rig, CS_MS / 2);
+                assert_false(any_red_can_talk_to_blue(rig));
+            }
+            assert_int_equal(hosts_with_key(rig, 4), 16);
+            assert_int_equal(hosts_with_key(rig, 2) + hosts_with_key(rig, 3), 16);
+        }
+        rig_assert_sound(rig);
+        rig_destroy(rig);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -304,6 +346,7 @@ int main(void)
         cmocka_unit_test(a_large_reload_takes_turns_and_is_served_after_the_last),
         cmocka_unit_test(a_failover_between_two_turns_finishes_the_reload),
         cmocka_unit_test(a_key_changes_hands_within_one_sweep),
+        cmocka_unit_test(a_key_is_taken_away_before_it_is_given),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
