@@ -34,7 +34,7 @@ void sm_model_open(struct sm_sweep *sweep, enum sm_access access)
         fabric_changes_free(&model->changes);
         fabric_release(last);
     }
-    if (model->fabric)
+    if (last)
         fabric_reclaim(model->fabric);
     sweep->previous = sweep->fabric = access == SM_RECALLS ? model->recalled : model->fabric;
     sweep->changes = &model->changes;
