@@ -124,7 +124,7 @@ static bool to_node_type(const struct word *word)
 {
     if (strcasecmp(word->text, "ca") == 0 || strcasecmp(word->text, "hca") == 0)
         snprintf(word->text, WORD_SIZE, "%s", fabric_type_name(FABRIC_HOST));
-    for (enum fabric_node_type type = FABRIC_HOST; type <= FABRIC_ROUTER; type++) {
+    for (unsigned type = FABRIC_HOST; type <= FABRIC_ROUTER; type++) {
         if (strcasecmp(word->text, fabric_type_name(type)) == 0)
             return to_lower_case(word);
     }

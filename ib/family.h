@@ -106,8 +106,8 @@ enum ib_physical_state {
 struct ib_port_change {
     const struct fabric_port_settings *address; /* takes the end-port settings from here */
     const struct fabric_port_settings *link;    /* and the link's from here; NULL for neither */
-    enum fabric_port_state state;
     enum ib_physical_state physical;
+    enum fabric_port_state state;
     bool reregister;
     /* Only where each VL has its own MTU: the VLs that get the link's MTU. In Init, that of the
      * others is cleared. */

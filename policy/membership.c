@@ -104,7 +104,7 @@ void policy_index_group(struct policy_index *index, const struct policy_entry *e
     for (size_t i = 0; i < group->descriptions.count; i++)
         index_description(index, group->descriptions.items[i], rank);
     for (size_t i = 0; i < group->types.count; i++) {
-        for (enum fabric_node_type type = FABRIC_HOST; type <= FABRIC_ROUTER; type++) {
+        for (unsigned type = FABRIC_HOST; type <= FABRIC_ROUTER; type++) {
             if (strcmp(group->types.items[i], fabric_type_name(type)) == 0)
                 policy_link(index, POLICY_NODE_TYPE, type, rank);
         }

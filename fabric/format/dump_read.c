@@ -167,7 +167,7 @@ static void parse_link(char *text, struct dump_line *line)
             word = strtok_r(NULL, " \t", &rest);
         if (!word)
             return;
-        for (enum fabric_speed speed = FABRIC_SDR; speed < FABRIC_SPEED_COUNT; speed++) {
+        for (unsigned speed = FABRIC_SDR; speed < FABRIC_SPEED_COUNT; speed++) {
             if (strcasecmp(word, fabric_speed_name(speed)) == 0)
                 line->speed = speed;
         }

@@ -20,19 +20,19 @@ static const struct {
 
 /* Slowest first. FDR10 has no bit: it reads as QDR. */
 static const struct speed {
-    enum fabric_speed speed;
     enum generation generation;
+    enum fabric_speed speed;
     uint8_t bit;
     uint16_t capability2;
 } speeds[] = {
-    {FABRIC_SDR, BASIC, 1, 0},
-    {FABRIC_DDR, BASIC, 2, 0},
-    {FABRIC_QDR, BASIC, 4, 0},
-    {FABRIC_FDR, EXTENDED, 1, 0},
-    {FABRIC_EDR, EXTENDED, 2, 0},
-    {FABRIC_HDR, EXTENDED, 4, IB_CAP2_HDR | IB_CAP2_WIDTH_2X},
-    {FABRIC_NDR, EXTENDED, 8, IB_CAP2_NDR},
-    {FABRIC_XDR, EXTENDED2, 1, IB_CAP2_XDR | IB_CAP2_EXTENDED_SPEEDS2},
+    {BASIC, FABRIC_SDR, 1, 0},
+    {BASIC, FABRIC_DDR, 2, 0},
+    {BASIC, FABRIC_QDR, 4, 0},
+    {EXTENDED, FABRIC_FDR, 1, 0},
+    {EXTENDED, FABRIC_EDR, 2, 0},
+    {EXTENDED, FABRIC_HDR, 4, IB_CAP2_HDR | IB_CAP2_WIDTH_2X},
+    {EXTENDED, FABRIC_NDR, 8, IB_CAP2_NDR},
+    {EXTENDED2, FABRIC_XDR, 1, IB_CAP2_XDR | IB_CAP2_EXTENDED_SPEEDS2},
 };
 
 /* Narrowest first. */

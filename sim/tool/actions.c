@@ -131,7 +131,7 @@ static bool throttle(const struct action_call *call)
 {
     if (call->sim->options.omni_path)
         return cs_fail(call->error, "Omni-Path links have one speed");
-    for (enum fabric_speed speed = FABRIC_SDR; speed < FABRIC_SPEED_COUNT; speed++) {
+    for (unsigned speed = FABRIC_SDR; speed < FABRIC_SPEED_COUNT; speed++) {
         if (strcasecmp(call->word, fabric_speed_name(speed)) == 0)
             return sim_throttle(call->sim, call->ports[0], speed) ||
                    fail_at_port(call, "has no cable");

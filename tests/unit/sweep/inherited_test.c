@@ -531,7 +531,7 @@ static void assert_all_links_at(struct manager *manager, enum fabric_speed speed
 static void fdr10_is_told_from_qdr(void **state)
 {
     (void)state;
-    for (enum fabric_speed speed = FABRIC_QDR; speed <= FABRIC_FDR10; speed++) {
+    for (unsigned speed = FABRIC_QDR; speed <= FABRIC_FDR10; speed++) {
         struct rig *rig = rig_create(at_speed(speed), 1);
         struct manager *manager = rig_bring_up(rig, NEW);
 
