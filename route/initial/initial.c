@@ -202,7 +202,7 @@ static float search_once(struct route_router *router, uint64_t *steps)
     return (float)sum / GAIN_STEPS / (float)(router->usage.pairs + 1);
 }
 
-static void search_locally(struct route_router *router)
+void route_search_locally(struct route_router *router)
 {
     uint64_t steps = 0;
     bool goes_on = true;
@@ -226,20 +226,6 @@ static void search_locally(struct route_router *router)
     route_shifts_free(&router->shifts);
 }
 
-/* A fat tree with spare links has uneven loads, and yet D-mod-k may be the best there is. */
-static void search_if_it_helps(struct route_router *router)
-{
-    double peak = route_peak_load(&router->graph, router->usage.loads);
-    double shifts = route_shift_bandwidth(router, &router->lfts);
-    struct route_lfts dmodk = route_checkpoint(router);
-
-    search_locally(router);
-    if (route_peak_load(&router->graph, router->usage.loads) >= peak &&
-        route_shift_bandwidth(router, &router->lfts) < shifts)
-        route_roll_back(router, &dmodk);
-    route_lfts_free(&dmodk);
-}
-
 /* ---- From scratch ---- */
 
 static void empty_lfts(struct route_router *router)
@@ -250,7 +236,7 @@ static void empty_lfts(struct route_router *router)
         route_lfts_put(&router->lfts, at, NULL, router->job->top);
 }
 
-static void complete(struct route_router *router)
+void route_complete(struct route_router *router)
 {
     route_update_host_usage(router);
     route_repair(router, false);
@@ -287,8 +273,8 @@ static void try_opening(struct route_router *router, const struct opening *openi
         router->cdg = route_cdg_create(&router->graph);
         router->escape.root = ROUTE_NONE;
         lay_routes(router, opening);
-        complete(router);
-        search_locally(router);
+        route_complete(router);
+        route_search_locally(router);
     }
     if (route_is_cancelled(router->job) || !is_better(router, peak, shifts)) {
         router->escape.root = root;
@@ -313,16 +299,13 @@ void route_initial(struct route_router *router)
     if (route_is_cancelled(router->job))
         return;
     if (router->shape.levels) {
-        route_dmodk(router, &router->lfts);
-        complete(router);
-        if (!route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
-            search_if_it_helps(router);
+        route_initial_tree(router);
         return;
     }
 
     enum route_grid_kind kind = lay_routes(router, &NEAR_DIMENSION_ORDER);
-    complete(router);
-    search_locally(router);
+    route_complete(router);
+    route_search_locally(router);
     /* Where a negotiation ends is partly chance, and a small fabric has time for more. */
     if (choose_stride(router) > 1 || kind == ROUTE_WHOLE_GRID)
         return;

@@ -8,6 +8,15 @@
 /* Replaces the router's LFTs, and leaves them as route_repair() does. */
 void route_initial(struct route_router *router);
 
+/* Turns the hosts' routes, as they were laid, into LFTs as route_repair() leaves them. */
+void route_complete(struct route_router *router);
+
+/* Moves single entries of such LFTs to cheaper links, until that gains little. */
+void route_search_locally(struct route_router *router);
+
+/* route_initial() for a fat tree. The LFTs must be empty. */
+void route_initial_tree(struct route_router *router);
+
 /* Fills empty LFTs with a fat tree's D-mod-k routes. All go up and then down; an entry that has no
  * up/down route stays empty. */
 void route_dmodk(const struct route_router *router, struct route_lfts *lfts);
