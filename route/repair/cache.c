@@ -473,7 +473,7 @@ static bool fill_gaps(struct route_cache *cache, struct route_breaks *breaks,
         route_sink_copy(&cache->before, &router->tree);
         route_grow(grower, &costs);
         route_close(router);
-        is_calm = !dest->weight || !route_count_moved(&cache->before, &router->tree);
+        is_calm = !route_is_in_use(dest) || !route_count_moved(&cache->before, &router->tree);
     }
     route_grower_free(grower);
     return is_calm;

@@ -72,7 +72,7 @@ struct route_survey {
 };
 
 /* False if too much has changed. It updates in the router only what no route depends on: which
- * hosts have departed, which switches are frozen, and the links' speeds. */
+ * hosts have departed, which switches are frozen, their built-in nodes, and the links' speeds. */
 bool route_survey(struct route_cache *cache, struct route_survey *survey);
 void route_survey_free(struct route_survey *survey);
 

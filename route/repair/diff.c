@@ -69,9 +69,11 @@ uint32_t route_count_moved(const struct route_sink_tree *before,
 
     has_moved[before->dest->egress] = false;
     ROUTE_EACH_ROUTED(at, before) {
+        const struct route_switch *from = &before->graph->switches[*at];
+
         has_moved[*at] =
             before->links[*at] != after->links[*at] || has_moved[route_sink_next(before, *at)];
-        moved += has_moved[*at] && before->graph->switches[*at].hosts;
+        moved += has_moved[*at] && (from->hosts || from->built_ins);
     }
     return moved;
 }
@@ -80,7 +82,7 @@ static void count_move(struct route_router *router, const struct route_sink_tree
                        struct route_tables *plan)
 {
     route_sink_read(&router->tree, &router->lfts, before->dest);
-    if (before->dest->weight)
+    if (route_is_in_use(before->dest))
         plan->routes_moved += route_count_moved(before, &router->tree);
     if (!plan->overlap_may_loop && !route_admit_change(&router->cdg, before, &router->tree))
         plan->overlap_may_loop = true;

@@ -69,6 +69,7 @@ static void lose_cable(struct surveyor *surveyor, uint32_t link)
 
 static void lose_switch(struct surveyor *surveyor, uint32_t at)
 {
+    surveyor->graph->switches[at].built_ins = 0;
     ROUTE_PUT(surveyor->survey->lost_switches, at);
     ROUTE_PUT(surveyor->survey->senders, ((struct route_senders){at, 0}));
     ROUTE_EACH_CABLE_OF(link, surveyor->graph, at)
@@ -203,7 +204,7 @@ static void survey_dest(struct surveyor *surveyor, struct route_dest *dest)
     struct fabric_lids lids = route_lids_of(surveyor->router->job, owner);
 
     dest->departed = dest->exit && !lids.count && fabric_peer(fabric, owner) == FABRIC_NONE;
-    if (!dest->departed && !is_right(dest, lids))
+    if (!dest->departed && !(is_right(dest, lids) && route_has_role_of(dest, fabric, owner)))
         disown(surveyor, dest->lid);
 }
 
@@ -269,13 +270,10 @@ static bool survey_switches(struct surveyor *surveyor)
 
 static void recount(struct surveyor *surveyor, uint32_t at)
 {
-    const struct fabric_node *node = node_at(surveyor, at);
-    uint8_t hosts = 0;
-
-    if (!node)
+    if (!node_at(surveyor, at))
         return;
-    FABRIC_EACH_PORT_OF(port, node)
-        hosts += fabric_host_on(surveyor->fabric, port) != FABRIC_NONE;
+
+    uint8_t hosts = route_count_hosts(&surveyor->graph->switches[at], surveyor->fabric);
     ROUTE_EACH_LID_AT(lid, surveyor->cache, at) {
         const struct route_dest *dest = route_dest_of(&surveyor->router->dests, lid);
 

@@ -300,7 +300,7 @@ static void describe_features(const struct route_graph *graph, FILE *out)
     bool has_parallel_links = false, has_mixed_speeds = false, has_aggregation_nodes = false;
 
     ROUTE_EACH_SWITCH(at, graph) {
-        has_aggregation_nodes |= graph->switches[at].hosts != graph->switches[at].computers;
+        has_aggregation_nodes |= graph->switches[at].built_ins > 0;
         ROUTE_EACH_CABLE_OF(link, graph, at) {
             has_parallel_links |= seen_by[graph->links[link].to] == at + 1;
             seen_by[graph->links[link].to] = at + 1;

@@ -7,7 +7,9 @@
 
 enum kind {
     COMPUTER,
-    OTHER_HOST,
+    UNSEEN_HOST, /* beyond a port that has no link in the model */
+    AGGREGATION_NODE,
+    OTHER_BUILT_IN,
     SWITCH,
 };
 
@@ -38,8 +40,26 @@ static int by_rank(const void *left, const void *right, void *context)
 static enum kind kind_of(const struct fabric *fabric, fabric_port_id port)
 {
     if (fabric_on_switch(fabric, port))
-        return fabric_port(fabric, port)->number ? OTHER_HOST : SWITCH;
-    return fabric_role_of(fabric_node_of(fabric, port)) == FABRIC_COMPUTER ? COMPUTER : OTHER_HOST;
+        return fabric_port(fabric, port)->number ? UNSEEN_HOST : SWITCH;
+
+    enum fabric_role role = fabric_role_of(fabric_node_of(fabric, port));
+    if (role == FABRIC_COMPUTER)
+        return COMPUTER;
+    return role == FABRIC_AGGREGATION_NODE ? AGGREGATION_NODE : OTHER_BUILT_IN;
+}
+
+static bool is_built_in(enum kind kind)
+{
+    return kind == AGGREGATION_NODE || kind == OTHER_BUILT_IN;
+}
+
+bool route_has_role_of(const struct route_dest *dest, const struct fabric *fabric,
+                       fabric_port_id owner)
+{
+    enum kind kind = kind_of(fabric, owner);
+
+    return dest->is_built_in == is_built_in(kind) &&
+           dest->is_aggregation_node == (kind == AGGREGATION_NODE);
 }
 
 fabric_port_id route_owner_of(const struct fabric *fabric, const struct route_graph *graph,
@@ -122,7 +142,9 @@ static bool add_offset(struct route_dests *dests, const struct route_job *job,
 
         if (offset >= lids.count || dests->by_lid[lid] != ROUTE_NONE)
             continue;
-        if (owner->kind != SWITCH)
+        dest.is_built_in = is_built_in(owner->kind);
+        dest.is_aggregation_node = owner->kind == AGGREGATION_NODE;
+        if (owner->kind != SWITCH && !dest.is_built_in)
             dest.weight = offset ? ROUTE_FURTHER_LID_WEIGHT : ROUTE_FIRST_LID_WEIGHT;
         if (owner->kind == COMPUTER)
             dest.rank = offset ? dests->all[first].rank : dests->computer_count++;

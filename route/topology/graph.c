@@ -39,6 +39,24 @@ bool route_is_routed(const struct fabric *fabric, fabric_port_id port)
            !fabric_port(fabric, fabric_peer(fabric, port))->wanted.unrouted;
 }
 
+uint8_t route_count_hosts(struct route_switch *at, const struct fabric *fabric)
+{
+    uint8_t computers = 0;
+
+    at->built_ins = 0;
+    FABRIC_EACH_PORT_OF(port, fabric_node(fabric, at->node)) {
+        fabric_port_id host = fabric_host_on(fabric, port);
+
+        if (host == FABRIC_NONE)
+            continue;
+        if (fabric_role_of(fabric_node_of(fabric, host)) == FABRIC_COMPUTER)
+            computers++;
+        else
+            at->built_ins++;
+    }
+    return computers;
+}
+
 static void add_links(struct route_graph *graph, const struct fabric *fabric,
                       struct route_switch *from)
 {
@@ -46,10 +64,10 @@ static void add_links(struct route_graph *graph, const struct fabric *fabric,
 
     from->port_count = node->info.port_count;
     from->is_frozen = fabric_lft_is_frozen(node);
+    from->hosts = from->computers = route_count_hosts(from, fabric);
     from->first_link = graph->link_count;
     graph->link_at_port[from->first_port] = ROUTE_NONE;
     FABRIC_EACH_PORT_OF(port, node) {
-        fabric_port_id host = fabric_host_on(fabric, port);
         uint32_t *link = &graph->link_at_port[from->first_port + fabric_port(fabric, port)->number];
 
         *link = route_is_routed(fabric, port) ? graph->link_count++ : ROUTE_NONE;
@@ -59,9 +77,6 @@ static void add_links(struct route_graph *graph, const struct fabric *fabric,
                 .port = fabric_port(fabric, port)->number,
                 .slot = (uint8_t)(*link - from->first_link),
             };
-        } else if (host != FABRIC_NONE) {
-            from->hosts++;
-            from->computers += fabric_role_of(fabric_node_of(fabric, host)) == FABRIC_COMPUTER;
         }
     }
     from->end_link = graph->link_count;

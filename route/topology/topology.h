@@ -29,8 +29,9 @@ struct route_switch {
     fabric_node_id node; /* FABRIC_NONE once it has left; all its links are then lost */
     uint8_t port_count;
     uint8_t lost_links;
-    uint8_t hosts;
-    uint8_t computers; /* hosts, without aggregation nodes */
+    uint8_t hosts;     /* that send traffic: the computers on its ports */
+    uint8_t computers; /* those that have a rank */
+    uint8_t built_ins; /* aggregation and router nodes, whose traffic does not count */
     bool is_frozen;    /* its LFT may not be writable */
 };
 
@@ -70,6 +71,9 @@ struct route_graph route_graph_build(const struct fabric *fabric, unsigned lanes
 void route_graph_free(struct route_graph *graph);
 unsigned route_lanes_for(unsigned wanted);
 void route_graph_find_components(struct route_graph *graph);
+
+/* Sets 'built_ins', and returns how many computers the switch has. */
+uint8_t route_count_hosts(struct route_switch *at, const struct fabric *fabric);
 
 /* Whether routes may use the port's cable. */
 bool route_is_routed(const struct fabric *fabric, fabric_port_id port);
@@ -122,7 +126,8 @@ static inline uint32_t route_switches_present(const struct route_graph *graph)
 /* dests.c: the destinations: the LIDs to route to. A computer's rank is its place in the host
  * order, by which jobs are assumed to be placed. */
 
-/* The traffic that a LID is assumed to get from each host. Most programs use only the base LID. */
+/* The traffic that a computer's LID is assumed to get from each other computer. Most programs use
+ * only the base LID. */
 enum {
     ROUTE_FIRST_LID_WEIGHT = 4,
     ROUTE_FURTHER_LID_WEIGHT = 1,
@@ -135,9 +140,17 @@ struct route_dest {
     uint8_t exit;
     uint8_t offset; /* from its port's base LID */
     uint8_t lids;   /* that its port has */
-    uint8_t weight; /* 0 for a switch's own LID */
+    uint8_t weight; /* 0 for a switch's own LID, and for a built-in node's */
     bool departed;  /* its host is gone, and the routes wait for its return */
+    bool is_built_in;
+    bool is_aggregation_node;
 };
+
+/* Whether programs depend on the routes to it, so that a repair must not move those that work. */
+static inline bool route_is_in_use(const struct route_dest *dest)
+{
+    return dest->weight || dest->is_built_in;
+}
 
 struct route_dests {
     /* The computers' base LIDs, by rank; then other hosts' and switches'; then further LIDs. */
@@ -151,6 +164,9 @@ struct route_dests {
 /* The port whose LIDs leave by that one: the host's on its cable, or else itself. */
 fabric_port_id route_owner_of(const struct fabric *fabric, const struct route_graph *graph,
                               struct route_exit exit);
+/* A host's role goes by its description, which may change. */
+bool route_has_role_of(const struct route_dest *dest, const struct fabric *fabric,
+                       fabric_port_id owner);
 /* The checker refuses LIDs that are out of range, so they get no route. */
 struct fabric_lids route_lids_of(const struct route_job *job, fabric_port_id owner);
 
