@@ -595,10 +595,18 @@ fabric_port_id fabric_switch_port_of(const struct fabric *fabric, fabric_port_id
     return fabric_port(fabric, port)->faces_switch ? fabric_peer(fabric, port) : FABRIC_NONE;
 }
 
+fabric_port_id fabric_computer_on(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id host = fabric_host_on(fabric, port);
+
+    return host == FABRIC_NONE || fabric_is_built_in(fabric_node_of(fabric, host)) ? FABRIC_NONE
+                                                                                   : host;
+}
+
 bool fabric_has_hosts(const struct fabric *fabric, const struct fabric_node *node)
 {
     FABRIC_EACH_PORT_OF(port, node) {
-        if (fabric_host_on(fabric, port) != FABRIC_NONE)
+        if (fabric_computer_on(fabric, port) != FABRIC_NONE)
             return true;
     }
     return false;
@@ -606,10 +614,27 @@ bool fabric_has_hosts(const struct fabric *fabric, const struct fabric_node *nod
 
 enum fabric_role fabric_role_of(const struct fabric_node *node)
 {
+    enum {
+        MELLANOX = 0x0002c9,
+        AGGREGATION_DEVICE = 0xcf09,
+    };
+    static const char managed_switch[] = "MF0;";
+
     if (fabric_is_switch(node))
         return FABRIC_SWITCH_AGENT;
-    return strstr(node->description, "Aggregation Node") ? FABRIC_AGGREGATION_NODE
-                                                         : FABRIC_COMPUTER;
+    /* A dump may lack the device id, or have other names for the descriptions. */
+    if ((node->info.vendor_id == MELLANOX && node->info.device_id == AGGREGATION_DEVICE) ||
+        strstr(node->description, "Aggregation Node"))
+        return FABRIC_AGGREGATION_NODE;
+    /* It has its switch's description, as in "MF0;leaf1:Q3400_RA/U1/RT". */
+    return strncmp(node->description, managed_switch, strlen(managed_switch)) == 0
+               ? FABRIC_BUILT_IN_GATEWAY
+               : FABRIC_COMPUTER;
+}
+
+bool fabric_is_built_in(const struct fabric_node *node)
+{
+    return !fabric_is_switch(node) && fabric_role_of(node) != FABRIC_COMPUTER;
 }
 
 bool fabric_has_adaptive_routing(const struct fabric *fabric)

@@ -169,6 +169,7 @@ enum fabric_role {
     FABRIC_COMPUTER,
     FABRIC_SWITCH_AGENT,     /* a switch's port 0 */
     FABRIC_AGGREGATION_NODE, /* SHARP's: part of a switch, although it looks like an adapter */
+    FABRIC_BUILT_IN_GATEWAY, /* the router inside an XDR switch, or a switch's way to Ethernet */
 };
 
 /* A subnet manager that answered, with its state as SMInfo codes it. */
@@ -442,9 +443,15 @@ bool fabric_is_trunk(const struct fabric *fabric, fabric_port_id port);
 fabric_port_id fabric_host_on(const struct fabric *fabric, fabric_port_id port);
 /* The switch's port at the other end of the cable, or FABRIC_NONE. */
 fabric_port_id fabric_switch_port_of(const struct fabric *fabric, fabric_port_id port);
+/* Built-in nodes do not count. */
 bool fabric_has_hosts(const struct fabric *fabric, const struct fabric_node *node);
-/* Of the endpoints on the node's ports. */
+/* Of the endpoints on the node's ports. A router with cables of its own carries computers' traffic,
+ * and counts as one. */
 enum fabric_role fabric_role_of(const struct fabric_node *node);
+/* Whether the node is part of the switch that it is linked to. */
+bool fabric_is_built_in(const struct fabric_node *node);
+/* The same as fabric_host_on(), but FABRIC_NONE for a built-in node. */
+fabric_port_id fabric_computer_on(const struct fabric *fabric, fabric_port_id port);
 /* Whether any switch may be routing by itself. */
 bool fabric_has_adaptive_routing(const struct fabric *fabric);
 /* Whether the SM reaches the fabric by the port's link. */

@@ -17,19 +17,6 @@ struct arrangement {
     unsigned *hosts; /* on each switch */
 };
 
-fabric_node_id fabric_computer_on(const struct fabric *fabric, fabric_port_id port)
-{
-    if (fabric_peer(fabric, port) == FABRIC_NONE)
-        return FABRIC_NONE;
-
-    fabric_node_id id = fabric_neighbour(fabric, port);
-    const struct fabric_node *node = fabric_node(fabric, id);
-    uint64_t chassis = fabric_node_of(fabric, port)->info.system_guid;
-    bool is_built_in =
-        (chassis && node->info.system_guid == chassis) || fabric_role_of(node) != FABRIC_COMPUTER;
-    return node->info.type == FABRIC_HOST && !is_built_in ? id : FABRIC_NONE;
-}
-
 /* Whether it joins at least two switches that are much fuller than itself. */
 static bool is_spine_with_hosts(const struct arrangement *work, fabric_node_id id)
 {

@@ -20,8 +20,4 @@ struct fabric_levels {
 struct fabric_levels fabric_levels_find(const struct fabric *fabric);
 void fabric_levels_free(struct fabric_levels *levels);
 
-/* The host at the other end of a switch's port, or FABRIC_NONE. Routers do not count, nor does
- * the adapter inside a switch that serves collective operations. */
-fabric_node_id fabric_computer_on(const struct fabric *fabric, fabric_port_id port);
-
 #endif

@@ -122,6 +122,10 @@ static enum fit fit_of_node(const struct fabric *fabric, fabric_node_id node, co
 
     enum fit by_map = mapped ? fit_of(mapped, name) : FIT_NONE;
     enum fit by_description = fit_of(fabric_node(fabric, node)->description, name);
+
+    /* A built-in router has its switch's host name. */
+    if (by_description == FIT_SHORT_NAME && fabric_is_built_in(fabric_node(fabric, node)))
+        by_description = FIT_NONE;
     return CS_MAX(by_map, by_description);
 }
 

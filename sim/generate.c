@@ -16,6 +16,8 @@ enum {
     NAME_SIZE = 48,
     TORUS_HOSTS = 2,
     HYPERX_HOSTS = 7,
+    USUAL_RAILS = 8,
+    USUAL_UNIT = 32,
     VENDOR_ID = 0x0002c9,
     GUID_SERIALS = 1 << 20,
     GUID_STRIDE = 16,
@@ -27,7 +29,14 @@ struct planned_switch {
     char name[NAME_SIZE];
     unsigned hosts;
     unsigned ports;
+    unsigned first_server, rail; /* for a leaf of a rail; servers count from 1 */
 };
+
+/* What may follow a shape, to put such a node into every switch. */
+static const struct built_in {
+    const char *suffix;
+    enum fabric_node_type type;
+} built_ins[] = {{"+aggregation", FABRIC_HOST}, {"+routers", FABRIC_ROUTER}};
 
 struct planned_link {
     unsigned ends[2];
@@ -44,7 +53,9 @@ struct plan {
     size_t switch_count, switch_capacity;
     size_t link_count, link_capacity;
     size_t host_count;
-    bool too_big; /* once set, nothing more is added */
+    bool has[CS_COUNT(built_ins)];
+    unsigned built_in_count; /* in each switch */
+    bool too_big;            /* once set, nothing more is added */
 };
 
 __attribute__((format(printf, 3, 4))) static void add_switch(struct plan *plan, unsigned hosts,
@@ -52,15 +63,17 @@ __attribute__((format(printf, 3, 4))) static void add_switch(struct plan *plan, 
 {
     va_list args;
 
-    plan->too_big |= hosts > FABRIC_MAX_PORTS ||
-                     plan->switch_count + plan->host_count + hosts >= FABRIC_MAX_UNICAST_LID;
+    plan->too_big |=
+        hosts + plan->built_in_count > FABRIC_MAX_PORTS ||
+        (plan->switch_count + 1) * (1 + plan->built_in_count) + plan->host_count + hosts >
+            FABRIC_MAX_UNICAST_LID;
     if (plan->too_big)
         return;
     plan->switches = cs_grow(plan->switches, &plan->switch_capacity, plan->switch_count + 1,
                              sizeof(*plan->switches));
 
     struct planned_switch *added = &plan->switches[plan->switch_count++];
-    added->hosts = added->ports = hosts;
+    *added = (struct planned_switch){.hosts = hosts, .ports = hosts};
     plan->host_count += hosts;
     va_start(args, format);
     vsnprintf(added->name, sizeof(added->name), format, args);
@@ -75,7 +88,7 @@ static void add_link(struct plan *plan, unsigned a, unsigned b)
     struct planned_link link = {.ends = {a, b}};
     for (unsigned end = 0; end < 2; end++) {
         link.ports[end] = ++plan->switches[link.ends[end]].ports;
-        plan->too_big |= link.ports[end] > FABRIC_MAX_PORTS;
+        plan->too_big |= link.ports[end] + plan->built_in_count > FABRIC_MAX_PORTS;
     }
     plan->links =
         cs_grow(plan->links, &plan->link_capacity, plan->link_count + 1, sizeof(*plan->links));
@@ -121,6 +134,37 @@ static void plan_ft3(struct plan *plan)
                 add_switch(plan, 0, "core%02u-%02u", core / half, core % half);
             add_link(plan, first + half + core / half, first_core + core);
         }
+    }
+}
+
+/* Each unit of servers has a leaf for each rail. A leaf has an uplink for each server of a full
+ * unit, and the spines are the fewest that take them evenly, with no more ports than a leaf if
+ * possible. */
+static void plan_rails(struct plan *plan)
+{
+    unsigned servers = plan->sizes[0];
+    unsigned rails = plan->size_count > 1 ? plan->sizes[1] : USUAL_RAILS;
+    unsigned unit = plan->size_count > 2 ? plan->sizes[2] : USUAL_UNIT;
+
+    for (unsigned first = 0; first < servers; first += unit) {
+        for (unsigned rail = 0; rail < rails; rail++) {
+            add_switch(plan, CS_MIN(unit, servers - first), "leaf-u%u-r%u", first / unit + 1, rail);
+            if (plan->too_big)
+                return;
+            plan->switches[plan->switch_count - 1].first_server = first + 1;
+            plan->switches[plan->switch_count - 1].rail = rail;
+        }
+    }
+
+    unsigned leaves = (unsigned)plan->switch_count;
+    unsigned spines = CS_MIN((leaves + 1) / 2, unit);
+    while (unit % spines)
+        spines++;
+    for (unsigned i = 0; i < spines; i++)
+        add_switch(plan, 0, "spine%02u", i + 1);
+    for (unsigned leaf = 0; leaf < leaves && !plan->too_big; leaf++) {
+        for (unsigned uplink = 0; uplink < unit; uplink++)
+            add_link(plan, leaf, leaves + uplink / (unit / spines));
     }
 }
 
@@ -247,17 +291,32 @@ static const struct shape {
 } shapes[] = {
     {"ft2", "ft2:PORTS", 1, 1, 2, plan_ft2},
     {"ft3", "ft3:PORTS[,PODS]", 1, 2, 2, plan_ft3},
+    {"rails", "rails:SERVERS[,RAILS[,UNIT]]", 1, 3, 1, plan_rails},
     {"torus", "torus:X[,Y...]", 1, MOST_SIZES, 1, plan_torus},
     {"hyperx", "hyperx:X[,Y...]", 1, MOST_SIZES, 1, plan_hyperx},
     {"dragonfly", "dragonfly:SWITCHES,GLOBAL_LINKS,HOSTS", 3, 3, 1, plan_dragonfly},
     {"random", "random:SWITCHES,LINKS,HOSTS", 3, 3, 1, plan_random},
 };
 
+/* Cuts them off the end of 'text'. */
+static void parse_built_ins(struct plan *plan, char *text)
+{
+    for (size_t i = CS_COUNT(built_ins); i-- > 0;) {
+        char *last = strrchr(text, '+');
+
+        plan->has[i] = last && strcasecmp(last, built_ins[i].suffix) == 0;
+        plan->built_in_count += plan->has[i];
+        if (last && plan->has[i])
+            *last = '\0';
+    }
+}
+
 static bool parse_sizes(struct plan *plan, const char *text)
 {
     char *copy = cs_strdup(text);
     bool valid = true;
 
+    parse_built_ins(plan, copy);
     for (char *rest = copy; valid && rest;) {
         uint64_t size;
 
@@ -280,16 +339,18 @@ static bool make_plan(struct plan *plan, const char *text, struct cs_error *erro
         if (!text[length] || !parse_sizes(plan, text + length + 1) ||
             plan->size_count < shape->least_sizes || plan->size_count > shape->most_sizes ||
             plan->sizes[0] < shape->least_first)
-            return cs_fail(error, "bad shape '%s': write %s, with whole numbers from %u up", text,
-                           shape->form, shape->least_first);
+            return cs_fail(
+                error,
+                "bad shape '%s': write %s[+aggregation][+routers], with whole numbers from %u up",
+                text, shape->form, shape->least_first);
         shape->plan(plan);
         if (plan->too_big)
             return cs_fail(error, "'%s' is too big: the limits are %d nodes and %d ports a switch",
                            text, FABRIC_MAX_UNICAST_LID, FABRIC_MAX_PORTS);
         return true;
     }
-    return cs_fail(error, "unknown shape '%s': use ft2, ft3, torus, hyperx, dragonfly or random",
-                   text);
+    return cs_fail(
+        error, "unknown shape '%s': use ft2, ft3, rails, torus, hyperx, dragonfly or random", text);
 }
 
 static fabric_node_id add_node(struct plan *plan, struct fabric *fabric, enum fabric_node_type type,
@@ -310,21 +371,51 @@ static fabric_node_id add_node(struct plan *plan, struct fabric *fabric, enum fa
     return node;
 }
 
+static void add_hosts(struct plan *plan, struct fabric *fabric, const struct planned_switch *on)
+{
+    for (unsigned i = 0; i < on->hosts; i++) {
+        char name[NAME_SIZE];
+
+        if (on->first_server)
+            snprintf(name, sizeof(name), "gpu%03u mlx5_%u", on->first_server + i, on->rail);
+        else
+            snprintf(name, sizeof(name), "node%05u mlx5_0", fabric->node_count);
+        add_node(plan, fabric, FABRIC_HOST, 1, name);
+    }
+}
+
+/* They take the switch's last ports, and have its system image GUID. */
+static void add_built_ins(struct plan *plan, struct fabric *fabric, fabric_node_id in,
+                          const struct planned_switch *planned)
+{
+    unsigned port = planned->ports;
+
+    for (size_t i = 0; i < CS_COUNT(built_ins); i++) {
+        char name[FABRIC_DESCRIPTION_SIZE + 1] = "Mellanox Technologies Aggregation Node";
+
+        if (!plan->has[i])
+            continue;
+        if (built_ins[i].type == FABRIC_ROUTER)
+            snprintf(name, sizeof(name), "MF0;%.40s:Q3400_RA/U1/RT", planned->name);
+
+        fabric_node_id node = add_node(plan, fabric, built_ins[i].type, 1, name);
+        fabric_edit_node(fabric, node)->info.system_guid = fabric_node(fabric, in)->info.guid;
+        fabric_link(fabric, fabric_port_at(fabric, in, ++port), fabric_port_at(fabric, node, 1));
+    }
+}
+
 static struct fabric *build(struct plan *plan)
 {
     struct fabric *fabric = fabric_create();
     fabric_node_id first_switch = (fabric_node_id)plan->host_count;
     fabric_node_id host = 0;
 
-    for (size_t i = 0; i < plan->host_count; i++) {
-        char name[NAME_SIZE];
-
-        snprintf(name, sizeof(name), "node%05zu mlx5_0", i);
-        add_node(plan, fabric, FABRIC_HOST, 1, name);
-    }
+    for (size_t i = 0; i < plan->switch_count; i++)
+        add_hosts(plan, fabric, &plan->switches[i]);
     for (size_t i = 0; i < plan->switch_count; i++) {
         const struct planned_switch *planned = &plan->switches[i];
-        fabric_node_id node = add_node(plan, fabric, FABRIC_SWITCH, planned->ports, planned->name);
+        fabric_node_id node = add_node(plan, fabric, FABRIC_SWITCH,
+                                       planned->ports + plan->built_in_count, planned->name);
 
         for (unsigned port = 1; port <= planned->hosts; port++, host++)
             fabric_link(fabric, fabric_port_at(fabric, node, port),
@@ -338,6 +429,9 @@ static struct fabric *build(struct plan *plan)
                         fabric_port_at(fabric, first_switch + link->ends[0], link->ports[0]),
                         fabric_port_at(fabric, first_switch + link->ends[1], link->ports[1]));
     }
+    /* These come last, so that all else has the same GUIDs as without them. */
+    for (fabric_node_id i = 0; i < plan->switch_count; i++)
+        add_built_ins(plan, fabric, first_switch + i, &plan->switches[i]);
     fabric->local_port = fabric_port_at(fabric, 0, 1);
     return fabric;
 }

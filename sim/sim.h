@@ -67,9 +67,10 @@ struct sim_options {
 /* Junk and every strict behaviour except 'watch' and 'reset_loses_reply'; no loss or delay. */
 struct sim_options sim_defaults(void);
 
-/* "ft2:36", "ft3:12", "ft3:12,4", "torus:6,6,6", "hyperx:12,8", "dragonfly:8,4,3" or
- * "random:64,8,8", less 'cut_percent' of the links between switches. Hosts come first, named
- * node00000 and up, and 'local_port' is the first host's. NULL for a bad shape. */
+/* "ft2:36", "ft3:12", "ft3:12,4", "rails:64", "torus:6,6,6", "hyperx:12,8", "dragonfly:8,4,3" or
+ * "random:64,8,8", less 'cut_percent' of the links between switches. "+aggregation" and "+routers"
+ * may follow. Hosts come first, then switches, then built-in nodes; 'local_port' is the first
+ * host's. NULL for a bad shape. */
 struct fabric *sim_generate(const char *shape, uint64_t seed, double cut_percent,
                             struct cs_error *error);
 

@@ -156,6 +156,15 @@ static fabric_node_id child_on(const struct tree *tree, fabric_port_id port)
     return is_below && tree->places[child].is_written ? child : FABRIC_NONE;
 }
 
+static fabric_node_id slurm_node_on(const struct fabric *fabric, fabric_port_id port)
+{
+    fabric_port_id end = fabric_computer_on(fabric, port);
+
+    return end != FABRIC_NONE && fabric_node_of(fabric, end)->info.type == FABRIC_HOST
+               ? fabric_neighbour(fabric, port)
+               : FABRIC_NONE;
+}
+
 static void write_switch(struct tree *tree, fabric_node_id id)
 {
     const char *name = tree->names[id].name.text;
@@ -165,7 +174,7 @@ static void write_switch(struct tree *tree, fabric_node_id id)
     size_t child_count = 0;
 
     FABRIC_EACH_PORT_OF(port, fabric_node(tree->fabric, id)) {
-        fabric_node_id host = fabric_computer_on(tree->fabric, port);
+        fabric_node_id host = slurm_node_on(tree->fabric, port);
         fabric_node_id child = child_on(tree, port);
 
         if (host != FABRIC_NONE) {

@@ -75,7 +75,7 @@ static void log_switches(const struct comparison *comparison)
             fabric_find_node(comparison->lacks, fabric_node(fabric, id)->info.guid) != FABRIC_NONE)
             continue;
         FABRIC_EACH_PORT_OF(port, fabric_node(fabric, id))
-            hosts += fabric_host_on(fabric, port) != FABRIC_NONE;
+            hosts += fabric_computer_on(fabric, port) != FABRIC_NONE;
         LOG(comparison, &comparison->status->switch_limit, comparison->level,
             "switch %s: %s, with %u host%s", comparison->verb, fabric_node_title(fabric, id).text,
             hosts, cs_plural(hosts));

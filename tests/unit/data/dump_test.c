@@ -2,6 +2,7 @@
 #include "cs/alloc.h"
 #include "cs/random.h"
 #include "fabric/format/dump.h"
+#include "fabric/names.h"
 
 #include <ctype.h>
 #include <setjmp.h>
@@ -266,12 +267,43 @@ static void a_damaged_file_is_refused_or_consistent(void **state)
     assert_in_range(refused, 1000, 4500);
 }
 
+static void built_in_nodes_are_no_computers_and_hide_no_name(void **state)
+{
+    static const char text[] =
+        "Switch 8 \"S-00000000000000a0\" # \"MF0;leaf1:Q3400_RA/U1\"\n"
+        "[1] \"H-00000000000000b0\"[1]\n[2] \"R-00000000000000c0\"[1]\n"
+        "[3] \"R-00000000000000d0\"[1]\n[4] \"H-00000000000000e0\"[1]\n"
+        "[5] \"H-00000000000000f0\"[1]\n"
+        "\nCa 1 \"H-00000000000000b0\" # \"gpu1 mlx5_0\"\n"
+        "\nRt 1 \"R-00000000000000c0\" # \"a router with cables\"\n"
+        "\nRt 1 \"R-00000000000000d0\" # \"MF0;leaf1:Q3400_RA/U1/RT\"\n"
+        "\nCa 1 \"H-00000000000000e0\" # \"Mellanox Technologies Aggregation Node\"\n"
+        "\nvendid=0x2c9\ndevid=0xcf09\nCa 1 \"H-00000000000000f0\" # \"renamed by a map\"\n";
+    struct fabric *fabric = parse(text, strlen(text));
+    struct fabric_match leaf, router;
+
+    (void)state;
+    for (int is_indexed = 0; is_indexed < 2; is_indexed++) {
+        assert_true(fabric_knows(fabric, "leaf1", &leaf));
+        assert_true(fabric_knows(fabric, "MF0;leaf1:Q3400_RA/U1/RT", &router));
+        assert_true(fabric_on_switch(fabric, leaf.port));
+        assert_int_equal(router.port, fabric_peer(fabric, leaf.port + 3));
+        fabric_index_names(fabric);
+    }
+    for (unsigned port = 1; port <= 5; port++) {
+        assert_int_not_equal(fabric_host_on(fabric, leaf.port + port), FABRIC_NONE);
+        assert_int_equal(fabric_computer_on(fabric, leaf.port + port) != FABRIC_NONE, port <= 2);
+    }
+    fabric_release(fabric);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_sample_is_understood),
         cmocka_unit_test(files_as_people_save_them_read_the_same),
         cmocka_unit_test(utf16_and_upper_case_read_the_same),
+        cmocka_unit_test(built_in_nodes_are_no_computers_and_hide_no_name),
         cmocka_unit_test(ibsim_files_get_guids),
         cmocka_unit_test(a_broken_file_gets_its_line_and_cause),
         cmocka_unit_test(a_complaint_anywhere_in_the_file_is_refused_or_loses_nothing),

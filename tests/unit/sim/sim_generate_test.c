@@ -15,6 +15,10 @@ static void shapes_have_their_sizes(void **state)
         {"ft2:36", 5, 648, 54, 616},
         {"ft3:8", 0, 128, 80, 256},
         {"FT3:8, 2", 0, 32, 32, 64},
+        {"rails:256", 0, 2048, 96, 2048},
+        {"rails:64+aggregation", 0, 512 + 24, 24, 512},
+        {"rails:10,2,4", 0, 20, 10, 24},
+        {"ft2:4+aggregation+routers", 0, 8 + 2 * 6, 6, 8},
         {"torus:6,6,6", 0, 432, 216, 648},
         {"hyperx:12,8", 0, 672, 96, 864},
         {"dragonfly:8,4,3", 0, 792, 264, 1452},
@@ -53,7 +57,11 @@ static void bad_shapes_are_refused(void **state)
         {"torus:4,,4", "bad shape"},
         {"random:4,2", "bad shape"},
         {"ft2:-4", "bad shape"},
+        {"ft2:4+sharp", "bad shape"},
         {"ft3:58", "too big"},
+        {"ft3:56+aggregation", "too big"},
+        {"ft2:254+routers", "too big"},
+        {"rails:99999,99999,99999", "too big"},
         {"ft2:256", "too big"},
         {"hyperx:300", "too big"},
         {"torus:99999,99999,99999,99999,99999", "too big"},
@@ -66,6 +74,28 @@ static void bad_shapes_are_refused(void **state)
         assert_null(sim_generate(cases[i][0], 1, 0, &error));
         assert_non_null(strstr(error.message, cases[i][1]));
     }
+}
+
+static void built_in_nodes_change_nothing_else(void **state)
+{
+    struct cs_error error;
+    struct fabric *plain = sim_generate("rails:10,2,4", 7, 10, &error);
+    struct fabric *fabric = sim_generate("rails:10,2,4+aggregation+routers", 7, 10, &error);
+
+    (void)state;
+    FABRIC_EACH_NODE(id, fabric) {
+        const struct fabric_node *node = fabric_node(fabric, id);
+
+        assert_int_equal(fabric_is_built_in(node), id >= plain->node_count);
+        if (id >= plain->node_count)
+            continue;
+        assert_int_equal(node->info.guid, fabric_node(plain, id)->info.guid);
+        assert_string_equal(node->description, fabric_node(plain, id)->description);
+        assert_int_equal(fabric_has_hosts(fabric, node),
+                         strncmp(node->description, "leaf", 4) == 0);
+    }
+    fabric_release(fabric);
+    fabric_release(plain);
 }
 
 static void a_fabric_starts_with_junk(void **state)
@@ -111,6 +141,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shapes_have_their_sizes),
         cmocka_unit_test(bad_shapes_are_refused),
+        cmocka_unit_test(built_in_nodes_change_nothing_else),
         cmocka_unit_test(a_fabric_starts_with_junk),
         cmocka_unit_test(xdr_and_2x_show_in_their_own_fields),
     };
