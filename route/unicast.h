@@ -43,23 +43,26 @@ void route_tables_free(struct route_tables *tables);
  * incremental plan leaves it as it is. */
 void route_keep_cache(struct route_cache **kept, struct route_tables *plan);
 
-/* quality.c: path lengths, link loads and effective bandwidth of the routes between hosts. Link
- * speeds are ignored, and only each port's base LID is followed. */
+/* quality.c: path lengths, link loads and effective bandwidth of the routes between computers.
+ * Only each port's base LID is followed. A pair asks for the rate of its slower host. */
 
 struct route_quality {
-    uint64_t pairs; /* of hosts on switches, in each direction */
+    uint64_t pairs; /* of computers on switches, in each direction */
     uint64_t unreachable_pairs;
     double mean_hops; /* switches passed */
     unsigned most_hops;
 
-    /* In host pairs, over one direction of a link between switches. */
+    /* In host pairs, over one direction of a link between switches. A pair counts as what it asks
+     * for over the link's rate: twice on a link of half its speed. */
     uint64_t max_link_load;
     fabric_port_id busiest_link; /* FABRIC_NONE if none carries anything */
     uint64_t load_bound;         /* no routing can make the busiest link's load less */
 
-    /* Effective bandwidth: the mean share of a link that a flow gets in a permutation. */
+    /* Effective bandwidth: the mean share of what it asks for that a flow gets in a permutation. */
     double shift_bandwidth;  /* each host sends to the one a fixed distance on in name order */
     double random_bandwidth; /* over random permutations */
+    /* The share of each such permutation's slowest flow, on average. */
+    double slowest_in_shifts, slowest_at_random;
 };
 
 /* Follows the switches' own tables, which must have passed route_check(). The shifts go by

@@ -102,12 +102,17 @@ json_t *cli_export_slurm(const struct cli_call *call)
     return load_and_write(call, SLURM);
 }
 
-void cli_show_export(json_t *answer)
+void cli_show_warnings(const json_t *answer)
 {
     const json_t *warning;
     size_t i;
 
-    fputs(json_string_value(json_object_get(answer, "text")), stdout);
     json_array_foreach(json_object_get(answer, "warnings"), i, warning)
         fprintf(stderr, "fmctl: warning: %s\n", json_string_value(warning));
+}
+
+void cli_show_export(json_t *answer)
+{
+    fputs(json_string_value(json_object_get(answer, "text")), stdout);
+    cli_show_warnings(answer);
 }

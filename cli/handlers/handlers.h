@@ -39,5 +39,6 @@ void cli_show_inherited_problems(const json_t *answer);
 void cli_show_other_problems(const json_t *answer);
 /* The counts of switches and hosts. Leaves the line open. */
 void cli_show_census(const json_t *answer);
+void cli_show_warnings(const json_t *answer);
 
 #endif

@@ -21,6 +21,7 @@ struct routing {
     struct route_tables plan;
     bool passed;
     struct route_verdict verdict;
+    struct fabric_findings warnings;
 };
 
 /* The dump's own LIDs may be missing or clash, so each port gets a new one, switch by switch. */
@@ -59,7 +60,7 @@ static void route(struct routing *routing)
     }
 }
 
-/* A switch's hosts stay cabled to it, so that they show as cut off. */
+/* A switch's computers stay cabled to it, so that they show as cut off. */
 static bool take_out(struct fabric *fabric, const char *name, struct cs_error *error)
 {
     struct fabric_match match;
@@ -98,6 +99,8 @@ static void add_quality(json_t *answer, const struct route_job *job)
     json_object_set_new(answer, "load_bound", json_integer((json_int_t)quality.load_bound));
     json_object_set_new(answer, "shift_bw", daemon_json_rounded(quality.shift_bandwidth));
     json_object_set_new(answer, "random_bw", daemon_json_rounded(quality.random_bandwidth));
+    json_object_set_new(answer, "shift_slowest", daemon_json_rounded(quality.slowest_in_shifts));
+    json_object_set_new(answer, "random_slowest", daemon_json_rounded(quality.slowest_at_random));
     json_object_set_new(answer, "sound", json_boolean(!quality.unreachable_pairs));
 }
 
@@ -112,7 +115,12 @@ static json_t *describe(const struct routing *routing)
         plan->root == FABRIC_NONE ? NULL : fabric_node_name(fabric, plan->root).text, "sound",
         false, "credit_loop", routing->verdict.has_loop, "finding",
         routing->passed ? NULL : routing->verdict.finding.message);
+    json_t *warnings = json_array();
 
+    for (unsigned i = 0; i < routing->warnings.listed; i++)
+        json_array_append_new(warnings,
+                              json_string(fabric_finding_at(&routing->warnings, i)->text));
+    json_object_set_new(answer, "warnings", warnings);
     if (routing->passed)
         add_quality(answer, &routing->job);
     return answer;
@@ -141,21 +149,20 @@ static json_t *route_and_repair(struct routing *routing, const struct cli_option
     return answer;
 }
 
-/* A name that fits nothing would make the figures those of another config, so it is refused. */
+/* A name that fits nothing is passed over with a warning, as the daemon does. */
 static bool configure(struct routing *routing, const struct cli_options *options,
                       struct cs_error *error)
 {
     const char *path = options->given[CLI_CONFIG];
     struct config config = config_defaults();
     struct config_errors errors;
-    struct fabric_findings problems = {0};
 
     if (path && !config_read(path, &config, &errors))
         return cs_fail(error, "%s", errors.items[0].message);
     routing->job.lanes = options->lanes ? options->lanes : (unsigned)config.lanes;
-    routing->job.hints = sm_hints_resolve(&config, routing->fabric, &problems);
+    routing->job.hints = sm_hints_resolve(&config, routing->fabric, &routing->warnings);
     config_release(&config);
-    return !problems.listed || cs_fail(error, "%s: %s", path, problems.items[0].text);
+    return true;
 }
 
 json_t *cli_route(const struct cli_call *call)
@@ -178,6 +185,7 @@ json_t *cli_route(const struct cli_call *call)
 
 void cli_show_route(json_t *answer)
 {
+    cli_show_warnings(answer);
     cli_show_census(answer);
     printf("%s link%s\n", TEXT(answer, "links"), cs_plural(cli_number(answer, "links")));
     if (cli_is_set(answer, "finding")) {
@@ -198,4 +206,6 @@ void cli_show_route(json_t *answer)
                TEXT(answer, "load_bound"));
     printf(LABEL "%s of a link for shift traffic, %s for random traffic\n", "bandwidth",
            TEXT(answer, "shift_bw"), TEXT(answer, "random_bw"));
+    printf(LABEL "%s of a link for shift traffic, %s for random traffic\n", "slowest",
+           TEXT(answer, "shift_slowest"), TEXT(answer, "random_slowest"));
 }

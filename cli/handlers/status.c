@@ -129,7 +129,9 @@ void cli_show_rebalance(json_t *answer)
         {"host pairs on the busiest link", "max_link_load"},
         {"  the least that is possible", "load_bound"},
         {"bandwidth for shift traffic", "shift_bw"},
+        {"  its slowest flow", "shift_slowest"},
         {"bandwidth for random traffic", "random_bw"},
+        {"  its slowest flow", "random_slowest"},
         {"switches passed, on average", "mean_hops"},
     };
     static const struct cli_column columns[] = {

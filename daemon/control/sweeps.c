@@ -63,10 +63,12 @@ json_t *daemon_answer_sweep(const struct daemon_request *request)
 
 static json_t *describe_quality(const struct route_quality *quality)
 {
-    return json_pack("{sI sI so so so}", "max_link_load", (json_int_t)quality->max_link_load,
+    return json_pack("{sI sI so so so so so}", "max_link_load", (json_int_t)quality->max_link_load,
                      "load_bound", (json_int_t)quality->load_bound, "shift_bw",
                      daemon_json_rounded(quality->shift_bandwidth), "random_bw",
-                     daemon_json_rounded(quality->random_bandwidth), "mean_hops",
+                     daemon_json_rounded(quality->random_bandwidth), "shift_slowest",
+                     daemon_json_rounded(quality->slowest_in_shifts), "random_slowest",
+                     daemon_json_rounded(quality->slowest_at_random), "mean_hops",
                      daemon_json_rounded(quality->mean_hops));
 }
 

@@ -49,11 +49,20 @@ enum route_pattern {
     ROUTE_PERMUTATIONS, /* random ones */
 };
 
-/* The mean share of a link that a flow gets, over samples that are the same at each call. Link
- * speeds are ignored. */
-double route_bandwidth(const struct route_job *job, const struct route_graph *graph,
-                       const struct route_dests *dests, const struct route_lfts *lfts,
-                       enum route_pattern pattern, unsigned samples);
+/* A flow asks for the rate of its slower host. Where the flows on a link ask for more than its
+ * rate, they all get the same share of what they ask. */
+struct route_shares {
+    double mean;
+    double slowest; /* the least share in a permutation, for which a collective waits */
+};
+
+/* Both are means over samples that are the same at each call. */
+struct route_shares route_bandwidth(const struct route_job *job, const struct route_graph *graph,
+                                    const struct route_dests *dests, const struct route_lfts *lfts,
+                                    enum route_pattern pattern, unsigned samples);
+/* Of a computer's link, in Mb/s. One that is not known counts as the graph's fastest. */
+uint32_t route_host_rate(const struct fabric *fabric, const struct route_graph *graph,
+                         const struct route_dest *dest);
 
 /* For every k, the flows on each link while rank i sends to rank i + k. That takes a count for
  * every pair of a link and a computer, so large fabrics go without. */

@@ -50,7 +50,8 @@ static inline double route_shift_bandwidth(const struct route_router *router,
                                            const struct route_lfts *lfts)
 {
     return route_bandwidth(router->job, &router->graph, &router->dests, lfts, ROUTE_SHIFTS,
-                           ROUTE_SHIFT_SAMPLES);
+                           ROUTE_SHIFT_SAMPLES)
+        .mean;
 }
 
 /* Keeps exact shift counts until route_shifts_free(), if memory allows. */

@@ -19,7 +19,9 @@ struct experiment {
     const struct route_lfts *lfts;
     enum route_pattern pattern;
     unsigned samples;
-    double *results; /* for each sample */
+    struct route_shares *results; /* for each sample */
+    float *rates;    /* for each computer, over that of the fastest link between switches */
+    float *slowness; /* for each port */
     uint16_t
         *beyond; /* for each port, the switch there. It is small enough to stay in the cache. */
 };
@@ -42,7 +44,9 @@ struct trial {
     uint32_t flow_count;
     struct crossing *crossings;
     size_t crossing_count, crossing_room;
-    uint32_t *congestion; /* for each sender: the flows on its busiest link; 0 until it arrives */
+    /* For each sender: */
+    float *demand;
+    float *congestion; /* what its busiest link is asked for, over its rate; 0 until it arrives */
 };
 
 /* Shifts are drawn from equal parts of the range, since near ones fare better than far ones. */
@@ -92,31 +96,36 @@ static void advance(const struct experiment *experiment, struct trial *trial)
             *kept = flow;
             kept += flow.at != flow.egress;
         }
-        trial->congestion[flow.sender] = flow.at == flow.egress;
+        trial->congestion[flow.sender] = flow.at == flow.egress ? 1.0F : 0.0F;
     }
     trial->crossing_count = (size_t)(crossing - trial->crossings);
     trial->flow_count = (uint32_t)(kept - trial->under_way);
 }
 
-/* A flow gets an equal share of its busiest link. */
-static double mean_share(const struct experiment *experiment, struct trial *trial)
+static struct route_shares shares_in(const struct experiment *experiment, struct trial *trial)
 {
     const struct crossing *end = trial->crossings + trial->crossing_count;
-    uint16_t *flows = cs_alloc(experiment->graph->port_count, sizeof(*flows));
+    float *asked = cs_alloc(experiment->graph->port_count, sizeof(*asked));
     uint32_t count = experiment->dests->computer_count;
-    double shares = 0;
+    struct route_shares shares = {.slowest = 1};
 
     for (const struct crossing *crossing = trial->crossings; crossing < end; crossing++)
-        flows[crossing->port]++;
+        asked[crossing->port] += trial->demand[crossing->sender];
     for (const struct crossing *crossing = trial->crossings; crossing < end; crossing++) {
-        uint32_t *congestion = &trial->congestion[crossing->sender];
+        float *congestion = &trial->congestion[crossing->sender];
+        float here = asked[crossing->port] * experiment->slowness[crossing->port];
 
-        *congestion = *congestion ? CS_MAX(*congestion, flows[crossing->port]) : 0;
+        *congestion = *congestion > 0 ? CS_MAX(*congestion, here) : 0;
     }
-    for (uint32_t i = 0; i < count; i++)
-        shares += trial->congestion[i] ? 1 / (double)trial->congestion[i] : 0;
-    free(flows);
-    return shares / count;
+    for (uint32_t i = 0; i < count; i++) {
+        double share = trial->congestion[i] > 0 ? 1 / (double)trial->congestion[i] : 0;
+
+        shares.mean += share;
+        shares.slowest = CS_MIN(shares.slowest, share);
+    }
+    free(asked);
+    shares.mean /= count;
+    return shares;
 }
 
 static void run_sample(void *context, unsigned worker, uint32_t sample)
@@ -132,7 +141,8 @@ static void run_sample(void *context, unsigned worker, uint32_t sample)
     struct trial trial = {
         .under_way = cs_alloc(count, sizeof(struct flow)),
         .flow_count = count,
-        .congestion = cs_alloc(count, sizeof(uint32_t)),
+        .demand = cs_alloc(count, sizeof(float)),
+        .congestion = cs_alloc(count, sizeof(float)),
     };
 
     (void)worker;
@@ -143,52 +153,74 @@ static void run_sample(void *context, unsigned worker, uint32_t sample)
         trial.under_way[receivers[i]] =
             (struct flow){(uint16_t)i, (uint16_t)computers[i].egress, (uint16_t)to->egress,
                           .lid = (uint16_t)to->lid};
+        trial.demand[i] = CS_MIN(experiment->rates[i], experiment->rates[receivers[i]]);
     }
     for (uint32_t hops = 0; trial.flow_count && hops < experiment->graph->switch_count; hops++)
         advance(experiment, &trial);
-    experiment->results[sample] = mean_share(experiment, &trial);
+    experiment->results[sample] = shares_in(experiment, &trial);
     free(trial.under_way);
     free(trial.crossings);
+    free(trial.demand);
     free(trial.congestion);
     free(receivers);
 }
 
-static uint16_t *list_neighbours(const struct route_graph *graph)
+uint32_t route_host_rate(const struct fabric *fabric, const struct route_graph *graph,
+                         const struct route_dest *dest)
 {
-    uint16_t *beyond = cs_alloc(graph->port_count, sizeof(*beyond));
+    fabric_node_id node = graph->switches[dest->egress].node;
+    fabric_port_id port = node == FABRIC_NONE ? node : fabric_port_at(fabric, node, dest->exit);
+    uint32_t rate = 0;
 
+    if (graph->fastest && port != FABRIC_NONE && fabric_peer(fabric, port) != FABRIC_NONE)
+        rate = fabric_link_rate(&fabric_port(fabric, port)->info);
+    return rate ? rate : CS_MAX(graph->fastest, 1);
+}
+
+static void list_links_and_rates(struct experiment *experiment)
+{
+    const struct route_graph *graph = experiment->graph;
+    const struct route_dests *dests = experiment->dests;
+
+    experiment->beyond = cs_alloc(graph->port_count, sizeof(uint16_t));
+    experiment->slowness = cs_alloc(graph->port_count, sizeof(float));
+    experiment->rates = cs_alloc(dests->computer_count, sizeof(float));
     for (uint32_t port = 0; port < graph->port_count; port++) {
         uint32_t link = graph->link_at_port[port];
 
-        beyond[port] = link == ROUTE_NONE ? NO_SWITCH : (uint16_t)graph->links[link].to;
+        experiment->beyond[port] = link == ROUTE_NONE ? NO_SWITCH : (uint16_t)graph->links[link].to;
+        experiment->slowness[port] = link == ROUTE_NONE ? 1 : graph->links[link].slowness;
     }
-    return beyond;
+    for (uint32_t i = 0; i < dests->computer_count; i++)
+        experiment->rates[i] =
+            (float)route_host_rate(experiment->job->fabric, graph, &dests->all[i]) /
+            (float)CS_MAX(graph->fastest, 1);
 }
 
-double route_bandwidth(const struct route_job *job, const struct route_graph *graph,
-                       const struct route_dests *dests, const struct route_lfts *lfts,
-                       enum route_pattern pattern, unsigned samples)
+struct route_shares route_bandwidth(const struct route_job *job, const struct route_graph *graph,
+                                    const struct route_dests *dests, const struct route_lfts *lfts,
+                                    enum route_pattern pattern, unsigned samples)
 {
+    struct route_shares sum = {0};
+
     if (dests->computer_count < 2)
-        return 0;
+        return sum;
 
-    struct experiment experiment = {job,
-                                    graph,
-                                    dests,
-                                    lfts,
-                                    pattern,
-                                    samples,
-                                    cs_alloc(samples, sizeof(double)),
-                                    list_neighbours(graph)};
-    double sum = 0;
+    struct experiment experiment = {
+        job, graph, dests, lfts, pattern, samples, .results = cs_alloc(samples, sizeof(sum))};
 
+    list_links_and_rates(&experiment);
     cs_parallel(route_workers(job, (uint64_t)samples * dests->computer_count), samples, run_sample,
                 &experiment);
-    for (unsigned sample = 0; sample < samples; sample++)
-        sum += experiment.results[sample];
+    for (unsigned sample = 0; sample < samples; sample++) {
+        sum.mean += experiment.results[sample].mean;
+        sum.slowest += experiment.results[sample].slowest;
+    }
     free(experiment.results);
+    free(experiment.rates);
+    free(experiment.slowness);
     free(experiment.beyond);
-    return sum / samples;
+    return (struct route_shares){sum.mean / samples, sum.slowest / samples};
 }
 
 /* ---- Flow counts for all shifts ---- */

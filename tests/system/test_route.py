@@ -1,10 +1,14 @@
 """`fmctl route`, against what the outside judge measures of the daemon's routes."""
 import json
+import re
 
 import pytest
 
 from harness.daemon import FMCTL, Daemon, run
+from harness.fmsim import Simulator, fmsim
 from harness.ibsim import Ibsim, generate
+
+SHARES = ("shift_bw", "random_bw", "shift_slowest", "random_slowest")
 
 
 def route(*words):
@@ -27,8 +31,63 @@ def test_it_predicts_the_daemon(shape, tmp_path, judge):
     assert predicted["exit"] == 0 and predicted["load_bound"] <= predicted["max_link_load"]
     for key in ("switches", "hosts", "mean_hops", "max_link_load", "sound"):
         assert predicted[key] == judged[key]
-    for key in ("shift_bw", "random_bw"):
+    for key in SHARES:
         assert predicted[key] == pytest.approx(judged[key], rel=0.15)
+
+
+def with_speeds(dump, speed_of):
+    """Gives each cable the speed that speed_of() names for the first words of its ends' names."""
+    lines, near = [], ""
+    for line in dump.read_text().splitlines():
+        if name := re.search(r'#[^"]*"(\S+)[^"]*"', line):
+            if line.startswith("["):
+                line = re.sub(r"( \d+x\w+)?$", " " + speed_of({near, name[1]}), line, count=1)
+            else:
+                near = name[1]
+        lines.append(line + "\n")
+    dump.write_text("".join(lines))
+    return dump
+
+
+def made_tree(tmp_path, shape="ft2:8"):
+    (tmp_path / "made").write_text(fmsim("gen", shape).stdout)
+    return tmp_path / "made"
+
+
+@pytest.mark.parametrize("hosts, trunks, load, shifts", [
+    ("4xEDR", "4xEDR", 28, 1), ("4xEDR", "1xEDR", 4 * 28, 0.25), ("1xEDR", "4xEDR", 28 // 4, 1)])
+def test_a_link_is_judged_against_the_speed_of_the_hosts(tmp_path, hosts, trunks, load, shifts):
+    answer = route(with_speeds(made_tree(tmp_path),
+                               lambda ends: hosts if max(ends).startswith("node") else trunks))
+    assert (answer["max_link_load"], answer["load_bound"]) == (load, load)
+    assert answer["shift_slowest"] == shifts
+    assert (answer["random_slowest"] == 1) == (hosts == "1xEDR")
+
+
+def test_mixed_speeds_and_built_in_nodes_are_judged_as_from_outside(tmp_path, judge):
+    def speed_of(ends):
+        if "spine001" in ends:
+            return "1xEDR"
+        return "4xSDR" if ends & {"node00003", "node00017"} else \
+            "4xQDR" if "leaf005" in ends else "4xEDR"
+
+    dump = with_speeds(made_tree(tmp_path, "ft2:8+aggregation+routers"), speed_of)
+    with Simulator(dump, tmp_path) as fabric:
+        daemon = Daemon(fabric)
+        daemon.wait_until_master()
+        judged = json.loads(fabric.output(judge, "--speeds"))
+        unweighed = json.loads(fabric.output(judge))
+        measured = daemon.ask("rebalance", "--dry-run")["before"]
+    assert measured["load_bound"] <= measured["max_link_load"] != unweighed["max_link_load"]
+    for key in ("mean_hops", "max_link_load"):
+        assert measured[key] == judged[key]
+    for key in SHARES:
+        assert measured[key] == pytest.approx(judged[key], rel=0.1)
+
+
+def test_built_in_nodes_go_with_their_switch(tmp_path):
+    answer = route(made_tree(tmp_path, "ft2:8+aggregation+routers"), "--without", "spine001")
+    assert (answer["exit"], answer["pairs"], answer["unreachable_pairs"]) == (0, 32 * 31, 0)
 
 
 def test_a_whole_tree_meets_the_bound(tree):
@@ -58,16 +117,20 @@ def test_lanes_shorten_the_routes_of_a_torus_and_need_no_second_sl(tmp_path, jud
     assert four["routing"].startswith("torus of 6 x 6") and four["routing"].endswith("4 lanes")
 
 
-def test_a_config_gives_lanes_and_roots_and_a_wrong_name_in_it_is_refused(tree, tmp_path):
+def test_a_config_gives_lanes_and_roots_and_a_wrong_name_in_it_is_a_warning(tree, tmp_path):
     config = tmp_path / "fm.xml"
     text = "<Config><Routing><Lanes>2</Lanes><Roots>{}</Roots></Routing></Config>"
     config.write_text(text.format("spine000 spine001 spine002 spine003"))
     answer = route(tree, "--config", config)
     assert answer["lanes"] == 2 and "8 + 4 switches under the given roots" in answer["routing"]
     assert route(tree, "--config", config, "--lanes", "3")["lanes"] == 3
-    config.write_text(text.format("spine9"))
+    assert answer["warnings"] == []
+    config.write_text(text.format("spine000 spine9"))
     answer = route(tree, "--config", config)
-    assert answer["exit"] == 1 and "spine9" in answer["error"]
+    assert answer["exit"] == 0 and "spine9" in answer["warnings"][0]
+    assert "spine9" in run(FMCTL, "route", tree, "--config", config).stderr
+    config.write_text("<Config><Routing><Roots>")
+    assert route(tree, "--config", config)["exit"] == 1
 
 
 def test_what_is_cut_off_is_counted(tree):
