@@ -216,14 +216,16 @@ static bool sends_to_hosts(const struct fabric *fabric, fabric_port_id exit)
         if (fabric_on_switch(fabric, host) || !fabric_is_end_port(fabric, host))
             continue;
         for (fabric_lid lid = settings->lid; lid < settings->lid + (1U << settings->lmc); lid++) {
-            if (lid && fabric_lft_exit(node->lft, lid) == number)
+            if (lid && fabric_lft_exit(node->lft, lid) == number &&
+                !fabric_is_built_in(fabric_node_of(fabric, host)))
                 return true;
         }
     }
     return false;
 }
 
-/* A switch with no hosts keeps one link for its own LID, and sends its traps over that. */
+/* A switch with no hosts keeps one link for its own LID and its built-in nodes', and sends its
+ * traps over that. */
 static bool link_carries_hosts(const struct fabric *fabric, fabric_port_id port)
 {
     fabric_port_id peer = fabric_peer(fabric, port);

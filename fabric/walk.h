@@ -66,8 +66,8 @@ fabric_node_id fabric_trace_find_adaptive(const struct fabric *fabric,
                                           const struct fabric_trace *trace);
 const char *fabric_trace_end_name(enum fabric_trace_end end);
 
-/* Whether hosts' packets may cross it. 'target' is either end of a link, or a switch's port 0 for
- * all its links. A switch that has not taken its last table may send anything anywhere. */
+/* Whether computers' packets may cross it. 'target' is either end of a link, or a switch's port 0
+ * for all its links. A switch that has not taken its last table may send anything anywhere. */
 bool fabric_carries_hosts(const struct fabric *fabric, fabric_port_id target);
 
 #endif

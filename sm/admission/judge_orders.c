@@ -78,6 +78,17 @@ static bool *reach_without(const struct sm_sweep *sweep, fabric_port_id target, 
     return reached;
 }
 
+/* A built-in node goes with its switch. */
+static bool is_cut_off(const struct fabric *fabric, const bool *reached, fabric_port_id port)
+{
+    fabric_port_id peer = fabric_peer(fabric, port);
+
+    if (reached[port] || fabric_on_switch(fabric, port) || peer == FABRIC_NONE)
+        return false;
+    return !fabric_is_built_in(fabric_node_of(fabric, port)) ||
+           reached[fabric_end_port_of(fabric, peer)];
+}
+
 /* 'spared' is a host that is meant to go, or FABRIC_NONE. */
 static bool keeps_hosts_if(const struct sm_sweep *sweep, unsigned doubts, struct sm_order *order,
                            fabric_port_id target, fabric_port_id spared)
@@ -89,7 +100,7 @@ static bool keeps_hosts_if(const struct sm_sweep *sweep, unsigned doubts, struct
     unsigned lost = 0;
 
     FABRIC_EACH_PORT(port, fabric) {
-        if (!before[port] || after[port] || fabric_on_switch(fabric, port) || port == spared)
+        if (!before[port] || !is_cut_off(fabric, after, port) || port == spared)
             continue;
         if (lost++ == 0)
             example = port;
@@ -110,8 +121,7 @@ static bool surely_keeps_hosts(const struct sm_sweep *sweep, fabric_port_id targ
     bool keeps_all = true;
 
     FABRIC_EACH_PORT(port, sweep->fabric)
-        keeps_all &= reached[port] || port == spared || fabric_on_switch(sweep->fabric, port) ||
-                     fabric_peer(sweep->fabric, port) == FABRIC_NONE;
+        keeps_all &= port == spared || !is_cut_off(sweep->fabric, reached, port);
     free(reached);
     return keeps_all;
 }

@@ -1,6 +1,7 @@
 /* Drains, port orders and the cabling plan, in virtual time. */
 #include "cs/text.h"
 #include "fabric/concerns.h"
+#include "fabric/walk.h"
 #include "tests/support/orders.h"
 
 /* In "ft2:8", each leaf has hosts on ports 1 to 4, and its port 5 + n leads to spine n. */
@@ -104,6 +105,74 @@ static void every_spine_but_the_last_can_be_drained(void **state)
         rig_obey(manager, SM_UNDRAIN, spines[i]);
     rig_await_calm(manager);
     assert_true(hosts_routed_into(rig, rig_node(rig, "spine000")) > 0);
+    finish(manager);
+}
+
+/* Its own two built-in nodes are all that may be routed into it. */
+static void assert_drained(struct manager *manager, const char *name)
+{
+    struct rig *rig = manager->rig;
+
+    rig_await_calm(manager);
+    rig_assert_sound(rig);
+    assert_int_equal(hosts_routed_into(rig, rig_node(rig, name)), 2);
+    assert_false(fabric_carries_hosts(rig_report(manager)->fabric,
+                                      port_named(rig_report(manager)->fabric, name, 0)));
+}
+
+static void built_in_nodes_go_with_their_switch(void **state)
+{
+    static const char *const cases[][2] = {{"ft2:8+aggregation+routers", "spine001"},
+                                           {"ft3:4+aggregation+routers", "spine02-01"},
+                                           {"ft3:4+aggregation+routers", "core00-01"}};
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct rig *rig = rig_create(generate(cases[i][0], 1, 0), 1);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+        const char *name = cases[i][1];
+
+        sim_options(rig->sim)->watch = true;
+        rig_obey(manager, SM_DRAIN, name);
+        assert_drained(manager, name);
+
+        uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
+        manager = rig_restart(manager, "node00000");
+        assert_drained(manager, name);
+
+        struct manager *standby = rig_start(rig, "node00007");
+        rig_run(rig, 30 * CS_SECOND);
+        if (state_of(standby) != IB_SM_MASTER) {
+            rig_kill(manager);
+            manager = standby;
+        } else {
+            rig_kill(standby);
+        }
+        rig_run(rig, 60 * CS_SECOND);
+        assert_drained(manager, name);
+        assert_int_equal(rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT), written);
+
+        sim_reboot(rig->sim, rig_node(rig, name));
+        rig_run(rig, 120 * CS_SECOND);
+        assert_drained(manager, name);
+        rig_obey(manager, SM_UNDRAIN, name);
+        rig_run(rig, 60 * CS_SECOND);
+        assert_true(fabric_carries_hosts(rig_report(manager)->fabric,
+                                         port_named(rig_report(manager)->fabric, name, 0)));
+        finish(manager);
+    }
+}
+
+static void built_in_nodes_are_no_hosts_in_a_refusal(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:4+aggregation", 1, 0), 1);
+    struct manager *manager = rig_bring_up(rig, "node00000");
+
+    (void)state;
+    assert_refused(manager, SM_DRAIN, "leaf001", "2 hosts would be cut off");
+    assert_refused(manager, SM_DRAIN, "spine000:5", "Aggregation Node");
+    rig_obey(manager, SM_DRAIN, "spine000");
+    assert_refused(manager, SM_DRAIN, "spine001", "6 hosts would be cut off");
     finish(manager);
 }
 
@@ -498,6 +567,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         IN_BOTH_FAMILIES(a_drained_link_can_be_pulled_and_gets_its_share_back),
         IN_BOTH_FAMILIES(every_spine_but_the_last_can_be_drained),
+        cmocka_unit_test(built_in_nodes_go_with_their_switch),
+        cmocka_unit_test(built_in_nodes_are_no_hosts_in_a_refusal),
         IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused),
         IN_BOTH_FAMILIES(a_drained_link_is_the_last_resort),
         IN_BOTH_FAMILIES(a_silent_leaf_keeps_the_links_that_its_table_uses),
