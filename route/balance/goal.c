@@ -158,21 +158,11 @@ static bool move_lid(struct route_goal *goal, struct route_cache *cache, struct 
                      fabric_lid lid)
 {
     const struct route_dest *dest = route_dest_of(&cache->router->dests, lid);
-    uint64_t routes_moved = mover->routes_moved;
 
     if (!dest || !route_mover_aim(mover, dest, 0))
         return false;
     goal->moves.are_the_last &= route_mover_admit(mover);
-    if (!route_move(mover))
-        return false;
-    if (route_names_a_tree(&cache->trees, lid)) {
-        /* The cache then mends that tree, and does the counting. */
-        cache->router->touched[lid] = true;
-        mover->routes_moved = routes_moved;
-    } else {
-        cache->is_patched[lid] = true;
-    }
-    return true;
+    return route_move_in_cache(mover, cache);
 }
 
 /* A multicast tree moves as a whole. Returns whether any has. */

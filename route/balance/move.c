@@ -1,6 +1,7 @@
 #include "route/balance/move.h"
 
 #include "cs/alloc.h"
+#include "route/repair/cache.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -59,8 +60,10 @@ static inline uint32_t new_link(const struct route_mover *mover, uint32_t at)
 
 static bool follows_table(const struct route_mover *mover, uint32_t at)
 {
-    uint8_t exit = mover->tables[at][mover->dest->lid];
+    if (!mover->tables)
+        return mover->links[at] == ROUTE_NONE || mover->links[at] == old_link(mover, at);
 
+    uint8_t exit = mover->tables[at][mover->dest->lid];
     return exit == mover->router->lfts.exits[at][mover->dest->lid] || exit == FABRIC_NO_EXIT;
 }
 
@@ -173,20 +176,37 @@ static void start_aiming(struct route_mover *mover, const struct route_dest *des
     mover->dest = dest;
 }
 
+static void aim_hop(struct route_mover *mover, struct route_hop hop)
+{
+    uint32_t old = old_link(mover, hop.at);
+    uint32_t link = route_link_at(&mover->router->graph, hop.at, hop.exit);
+
+    if (link != ROUTE_NONE && old != ROUTE_NONE && link != old) {
+        mover->links[hop.at] = link;
+        mover->changed[mover->changed_count++] = hop.at;
+    }
+}
+
 static bool aim(struct route_mover *mover, const uint32_t *switches, uint32_t count,
                 fabric_lid spare)
 {
+    if (mover->is_spared && mover->is_spared[mover->dest->lid])
+        return false;
     for (const uint32_t *at = switches; at < switches + count; at++) {
         uint8_t exit = mover->tables[*at][mover->dest->lid];
-        uint32_t old = old_link(mover, *at);
-        uint32_t link = route_link_at(&mover->router->graph, *at,
-                                      exit == FABRIC_NO_EXIT ? mover->tables[*at][spare] : exit);
 
-        if (link != ROUTE_NONE && old != ROUTE_NONE && link != old) {
-            mover->links[*at] = link;
-            mover->changed[mover->changed_count++] = *at;
-        }
+        aim_hop(mover,
+                (struct route_hop){*at, exit == FABRIC_NO_EXIT ? mover->tables[*at][spare] : exit});
     }
+    return mover->changed_count > 0;
+}
+
+bool route_mover_aim_by(struct route_mover *mover, const struct route_dest *dest,
+                        const struct route_hop *hops, size_t count)
+{
+    start_aiming(mover, dest);
+    for (size_t i = 0; i < count; i++)
+        aim_hop(mover, hops[i]);
     return mover->changed_count > 0;
 }
 
@@ -349,4 +369,21 @@ bool route_move(struct route_mover *mover)
     for (uint32_t i = 0; i < mover->changed_count; i++)
         change_entry(mover, mover->changed[i]);
     return mover->changed_count > 0;
+}
+
+bool route_move_in_cache(struct route_mover *mover, struct route_cache *cache)
+{
+    fabric_lid lid = mover->dest->lid;
+    uint64_t routes_moved = mover->routes_moved;
+
+    if (!route_move(mover))
+        return false;
+    if (route_names_a_tree(&cache->trees, lid)) {
+        /* The cache then mends that tree, and does the counting. */
+        cache->router->touched[lid] = true;
+        mover->routes_moved = routes_moved;
+    } else {
+        cache->is_patched[lid] = true;
+    }
+    return true;
 }

@@ -7,7 +7,8 @@
 
 struct route_mover {
     struct route_router *router;
-    uint8_t *const *tables; /* to move to; one for each switch */
+    uint8_t *const *tables; /* to move to; one for each switch. NULL for route_mover_aim_by(). */
+    const bool *is_spared;  /* for each LID: it is not to move. May be NULL. */
     uint64_t routes_moved;  /* from switches with hosts, that have got there */
 
     /* For each LID of this LFT block, a row of the switches whose tables differ from those. */
@@ -41,7 +42,17 @@ bool route_mover_aim(struct route_mover *mover, const struct route_dest *dest, f
 /* The same for one switch. */
 bool route_mover_aim_at(struct route_mover *mover, const struct route_dest *dest, uint32_t at);
 
-/* These follow either. */
+/* A switch, and the port by which it is to forward a LID. */
+struct route_hop {
+    uint32_t at;
+    uint8_t exit;
+};
+
+/* The same without tables. No switch may be there twice. */
+bool route_mover_aim_by(struct route_mover *mover, const struct route_dest *dest,
+                        const struct route_hop *hops, size_t count);
+
+/* These follow any of those. */
 bool route_mover_concerns_hosts(const struct route_mover *mover);
 /* Whether all switches further along that one's new route follow the tables already. */
 bool route_mover_is_ready(const struct route_mover *mover, uint32_t at);
@@ -51,5 +62,8 @@ bool route_mover_admit(struct route_mover *mover);
 /* Changes the entries, which must have been admitted, and the loads. Shifts must not be counted.
  * Returns whether there were any. */
 bool route_move(struct route_mover *mover);
+/* The same in the lasting router, which counts the LID and mends a multicast tree that follows it.
+ */
+bool route_move_in_cache(struct route_mover *mover, struct route_cache *cache);
 
 #endif
