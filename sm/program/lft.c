@@ -314,6 +314,8 @@ static void withdraw(struct sm_sweep *sweep)
 
         route_waves_edit(transition_of(sweep)->waves, entry.node)->exits[entry.lid] =
             FABRIC_NO_EXIT;
+        /* It must get the entry back, even if the plan changes nothing there. */
+        fabric_changes_add(&transition_of(sweep)->waiting, entry.node);
     }
     for (size_t i = 0; i < overlap->count; i++) {
         struct route_entry entry = overlap->withdrawals[i];
