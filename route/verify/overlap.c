@@ -10,10 +10,12 @@
 
 struct flows {
     uint32_t *through; /* for each node: the switches with hosts whose routes pass it */
+    uint32_t *busy;    /* the same for routes between computers */
     const struct route_job *job;
     const struct route_checker *checker;
     fabric_port_id *hosts; /* for each LID */
     fabric_node_id *leaves;
+    bool *has_computers; /* for each of those */
     size_t leaf_count;
 };
 
@@ -22,26 +24,32 @@ static struct flows flows_create(const struct route_job *job, const struct route
     const struct fabric *fabric = job->fabric;
     struct flows flows = {
         .through = cs_alloc(fabric->node_count, sizeof(uint32_t)),
+        .busy = cs_alloc(fabric->node_count, sizeof(uint32_t)),
         .job = job,
         .checker = checker,
         .hosts = cs_alloc(job->top + 1U, sizeof(fabric_port_id)),
         .leaves = cs_alloc(fabric->node_count, sizeof(fabric_node_id)),
+        .has_computers = cs_alloc(fabric->node_count, sizeof(bool)),
     };
 
     for (fabric_lid lid = 0; lid <= job->top; lid++)
         flows.hosts[lid] = FABRIC_NONE;
     FABRIC_EACH_NODE(node, fabric) {
-        bool has_hosts = false;
+        bool has_hosts = false, has_unseen = false;
 
         FABRIC_EACH_PORT_OF(port, fabric_node(fabric, node)) {
             fabric_port_id host = fabric_host_on(fabric, port);
 
             for (uint32_t i = 0; host != FABRIC_NONE && i < job->lids[host].count; i++)
                 flows.hosts[job->lids[host].first + i] = host;
-            has_hosts |= host != FABRIC_NONE || fabric_port(fabric, port)->unseen;
+            has_hosts |= host != FABRIC_NONE;
+            has_unseen |= fabric_port(fabric, port)->unseen != FABRIC_SEEN;
         }
-        if (has_hosts && fabric_is_switch(fabric_node(fabric, node)))
-            flows.leaves[flows.leaf_count++] = node;
+        if (!(has_hosts || has_unseen) || !fabric_is_switch(fabric_node(fabric, node)))
+            continue;
+        flows.has_computers[flows.leaf_count] =
+            has_unseen || fabric_has_hosts(fabric, fabric_node(fabric, node));
+        flows.leaves[flows.leaf_count++] = node;
     }
     return flows;
 }
@@ -49,8 +57,10 @@ static struct flows flows_create(const struct route_job *job, const struct route
 static void flows_free(struct flows *flows)
 {
     free(flows->through);
+    free(flows->busy);
     free(flows->hosts);
     free(flows->leaves);
+    free(flows->has_computers);
 }
 
 /* Lists the switches on the route, and returns how many; 0 unless it leads to a host. */
@@ -84,16 +94,21 @@ static uint64_t flows_follow(struct flows *flows, struct fabric_lft *const *tabl
                              const bool *marks)
 {
     fabric_node_id path[FABRIC_MAX_TRACE];
+    fabric_port_id host = lid <= flows->job->top ? flows->hosts[lid] : FABRIC_NONE;
+    bool is_built_in =
+        host != FABRIC_NONE && fabric_is_built_in(fabric_node_of(flows->job->fabric, host));
     uint64_t marked = 0;
 
     ROUTE_EACH_CHECKED_SWITCH(id, flows->checker)
-        flows->through[id] = 0;
+        flows->through[id] = flows->busy[id] = 0;
     for (size_t leaf = 0; leaf < flows->leaf_count; leaf++) {
         size_t length = follow(flows, tables, flows->leaves[leaf], lid, path);
+        bool is_busy = !is_built_in && flows->has_computers[leaf];
         bool is_marked = false;
 
         for (size_t i = 0; i < length; i++) {
             flows->through[path[i]]++;
+            flows->busy[path[i]] += is_busy;
             is_marked |= marks && marks[path[i]];
         }
         marked += is_marked;
@@ -103,7 +118,7 @@ static uint64_t flows_follow(struct flows *flows, struct fabric_lft *const *tabl
 
 /* ---- The union of the old and the new CDG ---- */
 
-/* Pausing a route between hosts costs this many entries that none uses. */
+/* Pausing a route between computers costs this many entries that none uses. */
 enum {
     COST_OF_A_ROUTE = 64
 };
@@ -302,8 +317,8 @@ static void visit_feeder(struct prover *prover, struct route_entry entry, fabric
         return;
 
     fabric_node_id before = prover->checker->hops[in].next;
-    bool is_idle = prover->flows.through && !prover->flows.through[before] &&
-                   prover->wanted[before] && old_exit(prover, before, entry.lid) == feeder;
+    bool is_idle = prover->flows.through && !prover->flows.busy[before] && prover->wanted[before] &&
+                   old_exit(prover, before, entry.lid) == feeder;
     prover->entry = entry;
     prover->to_withdraw = is_idle ? before : entry.node;
     visit_dep(prover, feeder, lanes_at(prover, before, feeder, entry.lid),
@@ -393,7 +408,7 @@ static void charge(void *context, struct route_port_dep dep)
     if (route_port_cdg_has(prover->final, dep))
         return;
     cost = (cost == CS_MAP_NONE ? 0 : cost) + 1 +
-           COST_OF_A_ROUTE * prover->flows.through[prover->to_withdraw];
+           COST_OF_A_ROUTE * prover->flows.busy[prover->to_withdraw];
     cs_map_put(&prover->costs, route_port_dep_key(dep), CS_MIN(cost, INT32_MAX));
 }
 

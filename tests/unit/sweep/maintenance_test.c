@@ -352,6 +352,68 @@ static void drains_break_no_route_on_any_shape(void **state)
     }
 }
 
+static bool sim_delivers(struct rig *rig, fabric_node_id at, fabric_port_id host)
+{
+    uint64_t lid = ib_get(sim_port_info(rig->sim, host), IB_PORT_LID);
+
+    for (unsigned hops = 0; hops < FABRIC_MAX_HOPS; hops++) {
+        fabric_port_id exit = fabric_port_at(rig->fabric, at, sim_lft(rig->sim, at)[lid]);
+
+        if (exit == FABRIC_NONE || !fabric_is_trunk(rig->fabric, exit))
+            return exit == fabric_peer(rig->fabric, host);
+        at = fabric_neighbour(rig->fabric, exit);
+    }
+    return false;
+}
+
+static bool assert_computers_reach_each_other(void *context, fabric_port_id from,
+                                              const uint8_t *mad, size_t length)
+{
+    struct rig *rig = context;
+
+    (void)from, (void)length;
+    if (ib_get(mad, IB_MAD_ATTRIBUTE) != UMAD_SM_ATTR_LINEAR_FT)
+        return true;
+    FABRIC_EACH_NODE(leaf, rig->fabric) {
+        if (!fabric_has_hosts(rig->fabric, fabric_node(rig->fabric, leaf)))
+            continue;
+        FABRIC_EACH_END_PORT(host, rig->fabric) {
+            if (fabric_role_of(fabric_node_of(rig->fabric, host)) == FABRIC_COMPUTER)
+                assert_true(sim_delivers(rig, leaf, host));
+        }
+    }
+    return true;
+}
+
+/* A spine that lacks a link sends its aggregation node's packets down and up again. */
+static void routes_of_built_in_nodes_pause_in_place_of_the_computers_and_resume(void **state)
+{
+    uint64_t paused = 0;
+
+    (void)state;
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        struct rig *rig = rig_create(generate("ft2:10+aggregation", seed, 12), seed);
+        struct manager *manager = rig_bring_up(rig, "node00000");
+
+        for (unsigned i = 0; i < 8; i++) {
+            char *name = i % 4 ? cs_format("leaf%03u:%u", i, 6 + (unsigned)(seed + i + 3) % 4)
+                               : cs_format("spine%03u", (unsigned)(seed + i / 4) % 4);
+
+            sim_tap(rig->sim, i ? NULL : assert_computers_reach_each_other, rig);
+            if (rig_order(manager, SM_DRAIN, name).state == SM_ORDER_DONE) {
+                sim_tap(rig->sim, NULL, NULL);
+                rig_assert_sound(rig);
+                rig_obey(manager, SM_UNDRAIN, name);
+            }
+            rig_await_calm(manager);
+            free(name);
+        }
+        paused += rig_routes_paused(rig);
+        finish(manager);
+    }
+    assert_true(paused > 0);
+}
+
 static void holds_outlast_a_restart(void **state)
 {
     struct manager *manager = bring_up_tree(state);
@@ -579,6 +641,7 @@ int main(void)
         IN_BOTH_FAMILIES(a_link_that_the_plan_would_keep_down_is_not_bounced_if_needed),
         IN_BOTH_FAMILIES(what_hosts_depend_on_is_refused_also_behind_a_drain),
         cmocka_unit_test(drains_break_no_route_on_any_shape),
+        cmocka_unit_test(routes_of_built_in_nodes_pause_in_place_of_the_computers_and_resume),
         IN_BOTH_FAMILIES(a_lid_names_a_node_only_while_it_is_there),
         IN_BOTH_FAMILIES(holds_outlast_a_restart),
         IN_BOTH_FAMILIES(an_outdated_hold_takes_no_working_link_down),
