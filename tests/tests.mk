@@ -60,7 +60,7 @@ soak:
 	    grep -v '^\[ *\(RUN\|OK\) *\]' $(BUILD)/soak.log; \
 	    [ $$status -le 1 ] || grep '^\[ RUN' $(BUILD)/soak.log | tail -n 1; exit $$status
 
-BENCHES ?= answers balance changes failover manager omni_path page routes sa simulator waiting wide
+BENCHES ?= answers balance changes failover jobs manager omni_path page routes sa simulator waiting wide
 
 bench:
 	@tools/install-packages build test

@@ -269,6 +269,12 @@ static bool print_fabric(const struct action_call *call)
     return true;
 }
 
+static bool print_lfts(const struct action_call *call)
+{
+    report_lfts(call->sim, call->out);
+    return true;
+}
+
 const struct action *action_at(size_t index)
 {
     static const struct action actions[] = {
@@ -306,6 +312,7 @@ const struct action *action_at(size_t index)
         {"counts", "", "print how many SMPs, traps and drops there were", print_counts},
         {"drops", "", "print the latest dropped packets, with reasons", print_drops},
         {"dump", "", "print the fabric as it is now", print_fabric},
+        {"lfts", "", "print each switch's GUID and LFT, in hex", print_lfts},
     };
 
     return index < CS_COUNT(actions) ? &actions[index] : NULL;

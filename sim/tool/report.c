@@ -1,6 +1,9 @@
 #include "sim/tool/report.h"
 
+#include "cs/alloc.h"
 #include "fabric/format/dump.h"
+#include "fabric/names.h"
+#include "sim/model/adaptive.h"
 #include "sim/model/model.h"
 
 #include <jansson.h>
@@ -134,4 +137,24 @@ void report_fabric(const struct sim *sim, FILE *out)
     }
     fabric_dump_write(fabric, out);
     fabric_release(fabric);
+}
+
+void report_lfts(struct sim *sim, FILE *out)
+{
+    static const char digits[] = "0123456789abcdef";
+
+    FABRIC_EACH_NODE(id, sim->fabric) {
+        if (!fabric_is_switch(fabric_node(sim->fabric, id)))
+            continue;
+
+        uint64_t top = ib_get(sim_switch_info(sim, id), IB_SWITCH_LFT_TOP);
+        fprintf(out, FABRIC_GUID " ", fabric_node(sim->fabric, id)->info.guid);
+        for (unsigned lid = 0; lid <= CS_MIN(top, FABRIC_MAX_UNICAST_LID); lid++) {
+            uint8_t exit = sim_exit_in_force(sim, id, lid);
+
+            putc_unlocked(digits[exit >> 4], out);
+            putc_unlocked(digits[exit & 15], out);
+        }
+        putc_unlocked('\n', out);
+    }
 }
