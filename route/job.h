@@ -56,6 +56,13 @@ static inline bool route_is_cancelled(const struct route_job *job)
     return job->cancelled && atomic_load_explicit(job->cancelled, memory_order_relaxed);
 }
 
+/* 'entries' are those of one LFT block, as bits. */
+#define ROUTE_EACH_LID_IN(lid, block, entries)                                             \
+    for (uint64_t left_##lid = (entries), lid;                                             \
+         left_##lid &&                                                                     \
+         ((lid) = (block)*FABRIC_LFT_BLOCK + (unsigned)__builtin_ctzll(left_##lid), true); \
+         left_##lid &= left_##lid - 1)
+
 static inline unsigned route_workers(const struct route_job *job, uint64_t steps)
 {
     if (job->workers && job->workers <= CS_MOST_WORKERS)

@@ -2,7 +2,7 @@
 #ifndef FM_ROUTE_VERIFY_LFT_DIFF_H
 #define FM_ROUTE_VERIFY_LFT_DIFF_H
 
-#include "fabric/lft.h"
+#include "route/job.h"
 
 #include <stddef.h>
 
@@ -19,12 +19,6 @@ struct route_lft_diff {
 /* The LIDs up to 'top' for which fabric_lft_exit() differs. 'a' must reach that far. */
 struct route_lft_diff route_lft_diff(const struct fabric_lft *a, const struct fabric_lft *b,
                                      fabric_lid top);
-
-#define ROUTE_EACH_LID_IN(lid, block, entries)                                             \
-    for (uint64_t left_##lid = (entries), lid;                                             \
-         left_##lid &&                                                                     \
-         ((lid) = (block)*FABRIC_LFT_BLOCK + (unsigned)__builtin_ctzll(left_##lid), true); \
-         left_##lid &= left_##lid - 1)
 
 /* One exit of the switch that has these entries. */
 struct route_lft_exit {
