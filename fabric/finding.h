@@ -81,6 +81,7 @@ enum fabric_finding_kind {
     X(FINDING_NO_LID, "no-lid", NOT_ACTIVE)                                    \
     X(FINDING_NO_ROUTE, "no-route", NO_ROUTE)                                  \
     X(FINDING_PATH_RULE_DENIES, "path-rule-denies", PKEY)                      \
+    X(FINDING_ROUTES_UNBALANCED, "routes-unbalanced", CONGESTED)               \
     X(FINDING_CABLING_DIFFERS, "cabling-differs", PROBLEM)                     \
     X(FINDING_PLAN_BARS_LINKS, "plan-bars-links", PROBLEM)                     \
     X(FINDING_HOLDS, "holds", PROBLEM)                                         \

@@ -232,6 +232,31 @@ void health_judge_fabric(const struct health_context *context)
         judge_losses(context, context->lost_links->links);
 }
 
+/* Less is not worth a person's time, although the drift sees to it on a tree. */
+#define LEAST_GAP 0.05
+
+void health_judge_routes(const struct route_shortfall *shortfall, struct fabric_findings *findings)
+{
+    const struct route_quality *now = &shortfall->present, *best = &shortfall->initial;
+    struct fabric_finding finding = {
+        .severity = FABRIC_WARNING,
+        .code = FINDING_ROUTES_UNBALANCED,
+        .advice = "`fmctl rebalance --afresh` gives the fabric those routes. With `--dry-run` it "
+                  "shows first what would move, and what would pause.",
+    };
+
+    if (route_falls_short(shortfall) && shortfall->gap > LEAST_GAP)
+        fabric_findings_append(
+            findings, &finding,
+            "the routes are well short of what the cabling allows: the busiest link carries "
+            "%" PRIu64
+            " host pairs, shift traffic gets %.2f of a link (its slowest flow %.2f) and random "
+            "traffic %.2f; the routes of a cold start would give %" PRIu64 ", %.2f (%.2f) and %.2f",
+            now->max_link_load, now->shift_bandwidth, now->slowest_in_shifts, now->random_bandwidth,
+            best->max_link_load, best->shift_bandwidth, best->slowest_in_shifts,
+            best->random_bandwidth);
+}
+
 bool health_shows_too(const struct fabric_finding *problem)
 {
     switch (problem->code) {

@@ -7,6 +7,7 @@
 #include "fabric/finding.h"
 #include "fabric/walk.h"
 #include "health/db.h"
+#include "route/balance/aim.h"
 #include "sa/view.h"
 #include "sm/election/election.h"
 #include "store/store.h"
@@ -69,6 +70,8 @@ void health_judge_node(const struct health_context *context, fabric_port_id end_
 void health_judge_loss(const struct health_context *context, fabric_port_id lost);
 /* All of these, for everything. */
 void health_judge_fabric(const struct health_context *context);
+/* Whether the routes are well short of what the cabling allows. */
+void health_judge_routes(const struct route_shortfall *shortfall, struct fabric_findings *findings);
 /* Whether the findings of `fmctl health` already say what this one of `fmctl status` says. */
 bool health_shows_too(const struct fabric_finding *problem);
 

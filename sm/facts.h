@@ -11,6 +11,13 @@ enum sm_fact {
     SM_FACT_DRIFTING = 1,
     SM_FACT_HAD_STANDBY = 2,
     SM_FACT_PREDECESSORS = 3, /* of a takeover that is under way; see struct sm_freshness */
+    SM_FACT_ROUTES = 4,
+};
+
+enum sm_routes_past {
+    SM_ROUTES_INHERITED = 0, /* from another SM, as far as is known */
+    SM_ROUTES_SETTLED = 1,
+    SM_ROUTES_UPSET = 2, /* by a change, since they were last found or brought within the bound */
 };
 
 /* What ports were last seen to hold while the policy had no partitions. */

@@ -17,6 +17,7 @@ enum cli_option {
     CLI_LANES,
     CLI_CONFIG,
     CLI_DRY_RUN,
+    CLI_AFRESH,
     CLI_CONFIRM_WITHIN,
     CLI_CLEAR,
     CLI_FOLLOW,

@@ -36,6 +36,8 @@ const struct cli_option_text cli_option_texts[CLI_OPTIONS] = {
     [CLI_LANES] = {"lanes", "N", "route: the lanes that routes may use"},
     [CLI_CONFIG] = {"config", "FILE", "route: the settings to route by"},
     [CLI_DRY_RUN] = {"dry-run", "", "rebalance: only show what it would do"},
+    [CLI_AFRESH] = {"afresh", "",
+                    "rebalance: go to the routes of a cold start, even if some pause"},
     [CLI_CONFIRM_WITHIN] = {"confirm-within", "TIME",
                             "reload: roll back unless `fmctl confirm` follows in time"},
     [CLI_CLEAR] = {"clear", "", "health: forget lost links and recent errors"},

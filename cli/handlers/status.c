@@ -136,6 +136,7 @@ void cli_show_rebalance(json_t *answer)
     };
     static const struct cli_column columns[] = {
         {"", "label", false}, {"BEFORE", "before", true}, {"AFTER", "after", true}, {0}};
+    bool is_dry_run = cli_is_set(answer, "dry_run");
     json_t *rows = json_array();
 
     for (size_t i = 0; i < CS_COUNT(figures); i++)
@@ -148,13 +149,19 @@ void cli_show_rebalance(json_t *answer)
     json_decref(rows);
     if (cli_number(answer, "destinations_moved"))
         printf("%s %s destination%s and %s route%s, with %s LFT block%s\n",
-               cli_is_set(answer, "dry_run") ? "would move" : "moved",
-               TEXT(answer, "destinations_moved"),
+               is_dry_run ? "would move" : "moved", TEXT(answer, "destinations_moved"),
                cs_plural(cli_number(answer, "destinations_moved")), TEXT(answer, "routes_moved"),
                cs_plural(cli_number(answer, "routes_moved")), TEXT(answer, "lft_blocks_written"),
                cs_plural(cli_number(answer, "lft_blocks_written")));
     else
-        puts("already balanced");
+        puts(cli_is_set(answer, "afresh") ? "these are the routes of a cold start already"
+                                          : "already balanced");
+    if (cli_number(answer, "routes_paused"))
+        printf("%s route%s %s while the LFTs %s written\n", TEXT(answer, "routes_paused"),
+               cs_plural(cli_number(answer, "routes_paused")),
+               is_dry_run ? "would pause" : "paused", is_dry_run ? "are" : "were");
+    else if (cli_number(answer, "destinations_moved"))
+        puts(is_dry_run ? "no route would pause" : "no route paused");
 }
 
 static json_t *name_longest_stage(const json_t *stages)
@@ -196,7 +203,10 @@ void cli_show_sweeps(json_t *answer)
 
 json_t *cli_rebalance(const struct cli_call *call)
 {
-    char *request = cli_has(call->options, CLI_DRY_RUN) ? "rebalance-dry-run" : "rebalance";
+    static char *const requests[2][2] = {{"rebalance", "rebalance-dry-run"},
+                                         {"rebalance-afresh", "rebalance-afresh-dry-run"}};
+    char *request =
+        requests[cli_has(call->options, CLI_AFRESH)][cli_has(call->options, CLI_DRY_RUN)];
 
     return cli_ask(call, (char *[]){request, NULL});
 }

@@ -125,6 +125,7 @@ json_t *daemon_answer_health(const struct daemon_request *request)
             daemon_monitor_context(request->state->monitor, request->report, &findings);
 
         health_judge_fabric(&context);
+        health_judge_routes(&request->report->shortfall, &findings);
     }
     if (!request->state->options->observe) {
         struct sm_list sms = sm_election_list(sm_election_in(request->state->sm));

@@ -79,11 +79,12 @@ json_t *daemon_answer_rebalance(const struct daemon_request *request)
 
     if (outcome->refusal)
         return daemon_refuse(request, "%s", outcome->refusal);
-    return json_pack("{sb so so sI sI sI}", "dry_run", kind == SM_DRY_RUN, "before",
-                     describe_quality(&outcome->before), "after", describe_quality(&outcome->after),
-                     "destinations_moved", (json_int_t)outcome->lids_moved, "routes_moved",
-                     (json_int_t)outcome->routes_moved, "lft_blocks_written",
-                     (json_int_t)outcome->blocks_written);
+    return json_pack(
+        "{sb sb so so sI sI sI sI}", "dry_run", sm_is_dry_run(kind), "afresh", sm_is_afresh(kind),
+        "before", describe_quality(&outcome->before), "after", describe_quality(&outcome->after),
+        "destinations_moved", (json_int_t)outcome->lids_moved, "routes_moved",
+        (json_int_t)outcome->routes_moved, "routes_paused", (json_int_t)outcome->routes_paused,
+        "lft_blocks_written", (json_int_t)outcome->blocks_written);
 }
 
 json_t *daemon_answer_sweeps(const struct daemon_request *request)

@@ -1,17 +1,15 @@
 #include "route/balance/drift.h"
 
 #include "cs/alloc.h"
-#include "cs/map.h"
 #include "route/balance/move.h"
 #include "route/core/cost.h"
-#include "route/initial/initial.h"
 #include "route/repair/repair.h"
 
 #include <stdlib.h>
 
 struct drifter {
     struct route_router *router;
-    struct route_aim *aim; /* it has no LFTs unless this is a fat tree */
+    struct route_aim *aim;
     struct route_moves *moves;
     bool *has_moved; /* for each LID */
     struct route_mover mover;
@@ -25,9 +23,9 @@ static void note_move(struct drifter *drifter, fabric_lid lid)
     drifter->has_moved[lid] = true;
 }
 
-static void forget_moves(struct drifter *drifter, uint32_t kept)
+static void forget_moves(struct drifter *drifter)
 {
-    while (drifter->moves->count > kept)
+    while (drifter->moves->count)
         drifter->has_moved[drifter->moves->lids[--drifter->moves->count]] = false;
 }
 
@@ -54,101 +52,12 @@ static bool may_move(const struct drifter *drifter)
     return !route_is_cancelled(drifter->router->job);
 }
 
-/* ---- Towards D-mod-k, on a fat tree ---- */
+/* ---- Towards the initial routes ---- */
 
-#define BETTER_SHIFTS 1.03
-#define NEAR_PERCENT 10
-
-static uint64_t hash_fabric(const struct route_router *router)
+/* Leaves the mover aimed at them. */
+static bool follows_aim(struct drifter *drifter, const struct route_dest *dest)
 {
-    const struct route_graph *graph = &router->graph;
-    uint64_t parts[] = {
-        router->job->top,
-        cs_hash(graph->links, graph->link_count * sizeof(*graph->links)),
-        cs_hash(graph->switches, graph->switch_count * sizeof(*graph->switches)),
-        cs_hash(router->dests.all, router->dests.count * sizeof(*router->dests.all)),
-        cs_hash(router->shape.levels, graph->switch_count * sizeof(*router->shape.levels)),
-    };
-
-    return cs_hash(parts, sizeof(parts));
-}
-
-void route_aim_free(struct route_aim *aim)
-{
-    route_lfts_free(&aim->lfts);
-    *aim = (struct route_aim){0};
-}
-
-static void take_aim(const struct route_router *router, struct route_aim *aim)
-{
-    uint64_t hash = router->shape.levels ? hash_fabric(router) : 0;
-
-    if (hash != aim->fabric_hash)
-        route_aim_free(aim);
-    if (!router->shape.levels || aim->lfts.exits)
-        return;
-    aim->fabric_hash = hash;
-    aim->lfts = route_lfts_empty(&router->graph, router->job->top);
-    route_dmodk(router, &aim->lfts);
-    aim->shift_bandwidth = route_shift_bandwidth(router, &aim->lfts);
-}
-
-static void trace_aim(const struct route_router *router, struct route_aim *aim)
-{
-    if (aim->is_traced)
-        return;
-
-    struct route_usage usage =
-        route_loads_of(router->job, &router->graph, &router->dests, &aim->lfts);
-    aim->peak_load = route_peak_load(&router->graph, usage.loads);
-    aim->pairs = usage.pairs;
-    aim->is_even = route_shape_is_even(&router->shape, &router->graph, usage.loads);
-    aim->is_traced = true;
-    route_usage_free(&usage);
-}
-
-/* Whether few entries differ from D-mod-k, as after a link has returned to a complete tree. */
-static bool dmodk_is_near(const struct drifter *drifter)
-{
-    const struct route_router *router = drifter->router;
-    const struct route_dests *dests = &router->dests;
-    uint64_t entries = 0, differing = 0;
-
-    ROUTE_EACH_SWITCH(at, &router->graph) {
-        const uint8_t *dmodk = drifter->aim->lfts.exits[at], *now = router->lfts.exits[at];
-
-        if (!router->graph.switches[at].computers || route_is_cancelled(router->job))
-            continue;
-        for (uint32_t i = 0; i < dests->computer_count; i++)
-            differing += dmodk[dests->all[i].lid] != now[dests->all[i].lid];
-        entries += dests->computer_count;
-    }
-    return 100 * differing <= NEAR_PERCENT * entries;
-}
-
-/* Moving most routes is worth it only if shift bandwidth clearly gains. */
-static bool wants_dmodk(const struct drifter *drifter)
-{
-    const struct route_router *router = drifter->router;
-    struct route_aim *aim = drifter->aim;
-
-    if (!aim->lfts.exits)
-        return false;
-
-    double now = route_shift_bandwidth(router, &router->lfts);
-    bool is_clearly_better = aim->shift_bandwidth > BETTER_SHIFTS * now;
-    if (!is_clearly_better && (aim->shift_bandwidth < now || !dmodk_is_near(drifter)))
-        return false;
-    trace_aim(router, aim);
-    return aim->peak_load <= route_peak_load(&router->graph, router->usage.loads) &&
-           aim->pairs >= router->usage.pairs && (is_clearly_better || aim->is_even);
-}
-
-/* Leaves the mover aimed at the D-mod-k routes. */
-static bool follows_dmodk(struct drifter *drifter, const struct route_dest *dest)
-{
-    return !route_mover_aim(&drifter->mover, dest, 0) ||
-           !route_mover_concerns_hosts(&drifter->mover);
+    return !route_mover_aim(&drifter->mover, dest) || !route_mover_concerns_hosts(&drifter->mover);
 }
 
 /* Moves what fits of the routes that the mover is aimed at. Returns whether that was all. */
@@ -163,7 +72,7 @@ static bool move_what_fits(struct drifter *drifter)
 
 /* Local search cannot restore the D-mod-k pattern once hosts have come up in random order, so this
  * moves whole sink trees. Returns whether all got there. */
-static bool move_towards_dmodk(struct drifter *drifter)
+static bool move_hosts_routes(struct drifter *drifter)
 {
     struct route_router *router = drifter->router;
     bool is_all = true;
@@ -172,7 +81,7 @@ static bool move_towards_dmodk(struct drifter *drifter)
     for (fabric_lid lid = 1; lid <= router->job->top && may_move(drifter); lid++) {
         const struct route_dest *dest = route_dest_of(&router->dests, lid);
 
-        if (dest && dest->weight && !follows_dmodk(drifter, dest))
+        if (dest && dest->weight && !follows_aim(drifter, dest))
             is_all &= move_what_fits(drifter);
     }
     return is_all && may_move(drifter);
@@ -184,7 +93,7 @@ static void straighten_escape_tree(struct drifter *drifter, const struct route_d
     struct route_router *router = drifter->router;
     struct route_mover *mover = &drifter->mover;
 
-    if (!route_mover_aim(mover, root, 0))
+    if (!route_mover_aim(mover, root))
         return;
     route_sink_read(&router->tree, &router->lfts, root);
     for (uint32_t i = 0; i < mover->changed_count; i++)
@@ -192,7 +101,7 @@ static void straighten_escape_tree(struct drifter *drifter, const struct route_d
     route_sink_trace(&router->tree);
     if (route_sink_spans(&router->tree) &&
         route_mend_multicast_tree(router, mover->changed, mover->changed_count) &&
-        route_mover_aim(mover, root, 0) && route_mover_admit(mover)) {
+        route_mover_aim(mover, root) && route_mover_admit(mover)) {
         route_move(mover);
         note_move(drifter, root->lid);
         route_find_escape_tree(router);
@@ -200,15 +109,15 @@ static void straighten_escape_tree(struct drifter *drifter, const struct route_d
 }
 
 /* Faults leave the routes to and from switches on detours, whose dependencies can keep hosts off
- * the links that have returned. These go back to D-mod-k, or by the root where there is no up/down
- * path. They go first, since the hosts' new routes could block them in turn. */
+ * the links that have returned. They go first, since the hosts' new routes could block them in
+ * turn. */
 static void straighten_idle_routes(struct drifter *drifter, bool to_hosts)
 {
     struct route_router *router = drifter->router;
     const struct route_dest *root =
         route_dest_of(&router->dests, route_lid_of_switch(router, router->escape.root));
 
-    if (!root || router->shape.levels[root->egress] || router->graph.component_count > 1)
+    if (!root || router->graph.component_count > 1)
         return;
     drifter->mover.block = ROUTE_NONE;
     if (!to_hosts && may_move(drifter))
@@ -216,14 +125,13 @@ static void straighten_idle_routes(struct drifter *drifter, bool to_hosts)
     for (fabric_lid lid = 1; lid <= router->job->top && may_move(drifter); lid++) {
         const struct route_dest *dest = route_dest_of(&router->dests, lid);
 
-        if (dest && dest != root && (dest->exit != 0) == to_hosts && !drifter->has_moved[lid] &&
-            route_mover_aim(&drifter->mover, dest, root->lid) &&
-            !route_mover_concerns_hosts(&drifter->mover))
+        if (dest && dest != root && (dest->weight != 0) == to_hosts && !drifter->has_moved[lid] &&
+            route_mover_aim(&drifter->mover, dest) && !route_mover_concerns_hosts(&drifter->mover))
             move_what_fits(drifter);
     }
 }
 
-static bool all_follow_dmodk(struct drifter *drifter)
+static bool all_follow_aim(struct drifter *drifter)
 {
     const struct route_router *router = drifter->router;
 
@@ -231,7 +139,7 @@ static bool all_follow_dmodk(struct drifter *drifter)
     for (fabric_lid lid = 1; lid <= router->job->top && !route_is_cancelled(router->job); lid++) {
         const struct route_dest *dest = route_dest_of(&router->dests, lid);
 
-        if (dest && dest->weight && !follows_dmodk(drifter, dest))
+        if (dest && dest->weight && !follows_aim(drifter, dest))
             return false;
     }
     return true;
@@ -300,7 +208,7 @@ static struct estimate *estimate_gains(struct route_router *router)
 }
 
 /* The LIDs that a fault displaced gain the most, so they get their old links back first. */
-static void move_by_gain(struct drifter *drifter, bool spare_dmodk)
+static void move_by_gain(struct drifter *drifter)
 {
     struct route_router *router = drifter->router;
     float least = LEAST_LID_GAIN * (float)router->dests.computer_count;
@@ -313,8 +221,6 @@ static void move_by_gain(struct drifter *drifter, bool spare_dmodk)
     route_costs_cap(&improver.costs);
     for (uint32_t i = 0; i < router->dests.count && estimates[i].gain > least && may_move(drifter);
          i++) {
-        if (spare_dmodk && follows_dmodk(drifter, &router->dests.all[estimates[i].index]))
-            continue;
         begin_move(drifter, estimates[i].index);
         route_improve(&improver, &router->tree);
         end_move(drifter, route_cost_of_tree(&improver.costs, &router->tree) + least <
@@ -327,76 +233,140 @@ static void move_by_gain(struct drifter *drifter, bool spare_dmodk)
 
 /* ---- One search ---- */
 
-static bool head_for_dmodk(struct drifter *drifter)
+/* Of the gap to the aim. A search that leaves more is not on its way there. */
+#define MOST_GAP_LEFT 0.7
+
+static bool has_moves(const struct drifter *drifter)
 {
-    uint32_t moves_at_first = drifter->moves->count;
+    return drifter->moves->count > 0;
+}
 
-    if (all_follow_dmodk(drifter)) {
-        drifter->moves->are_the_last = drifter->aim->is_even;
-        return false;
-    }
+static void take_back(struct drifter *drifter, struct route_lfts *start)
+{
+    route_roll_back(drifter->router, start);
+    forget_moves(drifter);
+}
 
-    bool is_obstructed = blocks_up_down(drifter->router);
+/* Moves all that pauses no route. Returns whether the routes between hosts got there. */
+static bool move_towards_aim(struct drifter *drifter, bool is_afresh)
+{
+    bool is_obstructed =
+        is_afresh || !drifter->router->shape.levels || blocks_up_down(drifter->router);
+
     if (is_obstructed)
         straighten_idle_routes(drifter, false);
 
-    bool is_there = move_towards_dmodk(drifter);
-    if (is_obstructed && !is_there)
+    bool is_there = move_hosts_routes(drifter);
+    if (is_afresh || (is_obstructed && !is_there))
         straighten_idle_routes(drifter, true);
-    drifter->moves->are_the_last = drifter->aim->is_even && is_there;
-    /* Gains are no way past an obstruction to an even load, but may lead to a better one. */
-    if (drifter->moves->count == moves_at_first && !(is_obstructed && drifter->aim->is_even))
-        move_by_gain(drifter, true);
-    return drifter->moves->count > moves_at_first;
+    return is_there;
 }
 
-/* Returns whether any LID moved. A step that the next one would take back is not taken. */
-static bool take_step(struct drifter *drifter)
+/* Takes the aim's tables whole. The old routes that could loop beside those will pause. */
+static void leap(struct drifter *drifter)
 {
     struct route_router *router = drifter->router;
-    uint32_t moves_at_first = drifter->moves->count;
+    struct route_lfts old = route_checkpoint(router);
+    struct route_lfts initial = route_lfts_share(&drifter->aim->lfts);
 
-    if (wants_dmodk(drifter))
-        return head_for_dmodk(drifter);
-
-    struct route_lfts before = route_checkpoint(router);
-    move_by_gain(drifter, false);
-    if (drifter->moves->count > moves_at_first && wants_dmodk(drifter)) {
-        route_roll_back(router, &before);
-        forget_moves(drifter, moves_at_first);
+    router->escape.root = drifter->aim->root;
+    route_roll_back(router, &initial);
+    ROUTE_EACH_SWITCH(at, &router->graph) {
+        for (fabric_lid lid = 1; lid <= router->job->top && may_move(drifter); lid++) {
+            if (old.exits[at][lid] != router->lfts.exits[at][lid] &&
+                router->lfts.exits[at][lid] != FABRIC_NO_EXIT)
+                note_move(drifter, lid);
+        }
     }
-    route_lfts_free(&before);
-    return drifter->moves->count > moves_at_first;
+    drifter->moves->are_inseparable = drifter->moves->are_the_last = true;
+    route_lfts_free(&old);
 }
 
-/* Where the detours block each other's way back, all entries that hosts do not use go to D-mod-k at
- * once. The hosts' routes move before the escape tree is laid again, as it may be in their way. */
-static void step_past_obstruction(struct drifter *drifter)
+static bool falls_short(struct drifter *drifter)
 {
-    struct route_router *router = drifter->router;
-    struct route_lfts before = route_checkpoint(router);
-    uint32_t root = router->escape.root;
+    struct route_shortfall shortfall = route_aim_compare(drifter->aim, drifter->router);
 
-    drifter->moves->are_inseparable = true;
-    route_lfts_free(&router->lfts);
-    router->lfts = route_lfts_share(&drifter->aim->lfts);
-    route_restore(router, &before, true);
-    route_update_host_usage(router);
-    if (route_cdg_adopt(&router->cdg, &router->usage.deps) && wants_dmodk(drifter))
-        move_towards_dmodk(drifter);
-    if (router->shape.levels[root])
-        router->escape.root = ROUTE_NONE;
-    route_update_host_usage(router);
-    route_repair(router, false);
-    if (!drifter->moves->count && !take_step(drifter)) {
-        router->escape.root = root;
-        route_roll_back(router, &before);
-        drifter->moves->are_inseparable = false;
-    }
-    route_lfts_free(&before);
+    return route_falls_short(&shortfall);
 }
 
-void route_find_moves(struct route_router *router, struct route_aim *aim, struct route_moves *moves)
+/* Whether the moves so far have brought the routes within the bound, or well on towards it. */
+static bool has_closed_in(struct drifter *drifter, const struct route_shortfall *before)
+{
+    if (!has_moves(drifter))
+        return false;
+
+    struct route_shortfall after = route_aim_compare(drifter->aim, drifter->router);
+    return !route_falls_short(&after) || after.gap <= MOST_GAP_LEFT * before->gap;
+}
+
+/* Each stage frees the dependencies of the routes that it moves, so the next may get further. A
+ * tree's old and new routes mix well, and a leap to even loads seldom pauses a host's route. */
+static void pursue_on_tree(struct drifter *drifter)
+{
+    drifter->aim->is_pursued = true;
+    if (all_follow_aim(drifter))
+        return;
+    drifter->moves->are_the_last = move_towards_aim(drifter, false);
+    if (!has_moves(drifter) && (drifter->aim->is_even || falls_short(drifter)))
+        leap(drifter);
+}
+
+/* Elsewhere a mixture can be worse than either. */
+static void pursue_elsewhere(struct drifter *drifter, const struct route_shortfall *before)
+{
+    struct route_lfts start = route_checkpoint(drifter->router);
+
+    drifter->moves->are_the_last = move_towards_aim(drifter, false);
+    if (!has_closed_in(drifter, before)) {
+        take_back(drifter, &start);
+        leap(drifter);
+    }
+    route_lfts_free(&start);
+}
+
+/* Moves by gain are few and pause nothing, so they are tried first. Returns whether they stand. */
+static bool try_gains(struct drifter *drifter, const struct route_shortfall *before)
+{
+    struct route_lfts start = route_checkpoint(drifter->router);
+
+    move_by_gain(drifter);
+    /* A step that the next search would take back is not taken. */
+    if (has_moves(drifter) && (route_aim_is_plainly_better(drifter->aim, drifter->router) ||
+                               !has_closed_in(drifter, before)))
+        take_back(drifter, &start);
+    route_lfts_free(&start);
+    return has_moves(drifter);
+}
+
+static void balance(struct drifter *drifter)
+{
+    bool is_tree = drifter->router->shape.levels;
+
+    if (drifter->aim->is_pursued || route_aim_is_plainly_better(drifter->aim, drifter->router)) {
+        pursue_on_tree(drifter);
+        return;
+    }
+    if (all_follow_aim(drifter))
+        return;
+
+    struct route_shortfall before = route_aim_compare(drifter->aim, drifter->router);
+    if (try_gains(drifter, &before) || !route_falls_short(&before))
+        return;
+    if (is_tree)
+        pursue_on_tree(drifter);
+    else
+        pursue_elsewhere(drifter, &before);
+}
+
+static void start_afresh(struct drifter *drifter)
+{
+    move_towards_aim(drifter, true);
+    if (!has_moves(drifter))
+        leap(drifter);
+}
+
+void route_find_moves(struct route_router *router, struct route_aim *aim, bool is_afresh,
+                      struct route_moves *moves)
 {
     const struct route_job *job = router->job;
     struct drifter drifter = {
@@ -408,13 +378,8 @@ void route_find_moves(struct route_router *router, struct route_aim *aim, struct
     };
 
     *moves = (struct route_moves){.lids = cs_alloc(job->top + 1, sizeof(fabric_lid))};
-    take_aim(router, aim);
     drifter.mover = route_mover_create(router, aim->lfts.exits);
-    if (!route_is_cancelled(job) && !take_step(&drifter) && !moves->are_the_last &&
-        router->shape.levels && !route_is_cancelled(job) && blocks_up_down(router))
-        step_past_obstruction(&drifter);
-    if (route_is_cancelled(job))
-        route_aim_free(aim);
+    (is_afresh ? start_afresh : balance)(&drifter);
     route_sink_free(&drifter.before);
     route_mover_free(&drifter.mover);
     free(drifter.has_moved);

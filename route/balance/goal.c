@@ -71,9 +71,28 @@ static void put_tables(const struct route_router *router, struct route_tables *t
     tables->node_count = tables->set->node_count;
 }
 
+/* The old routes' dependencies would only be in the way of the trees, and of later repairs. */
+static void count_changes(struct route_router *router, const struct route_lfts *present,
+                          struct route_tables *tables)
+{
+    size_t trial = route_cdg_try(&router->cdg);
+
+    route_diff(router, present, tables);
+    route_cdg_settle(&router->cdg, trial, false);
+}
+
+/* False if the job is cancelled. */
+static bool take_aim(const struct route_router *router, struct route_aim *aim)
+{
+    if (!route_is_cancelled(router->job))
+        route_aim_take(aim, router);
+    return !route_is_cancelled(router->job);
+}
+
 /* The router goes back to the LFTs in force, but keeps all that the moves have admitted. So it can
  * replace the lasting one, whose stale dependencies might refuse them. */
-static void search(struct route_router *router, struct route_aim *aim, struct route_goal *goal)
+static void search(struct route_router *router, struct route_aim *aim, bool is_afresh,
+                   struct route_goal *goal)
 {
     const struct route_job *job = router->job;
     struct route_tables *tables = &goal->tables;
@@ -81,13 +100,13 @@ static void search(struct route_router *router, struct route_aim *aim, struct ro
     bool was_sound = follow_present(router, &present);
     struct start start = save_start(router);
 
-    if (!route_is_cancelled(job))
-        route_find_moves(router, aim, &goal->moves);
+    if (take_aim(router, aim))
+        route_find_moves(router, aim, is_afresh, &goal->moves);
     goal->moves.are_inseparable |= !was_sound;
     if (goal->moves.count && !route_is_cancelled(job)) {
         put_tables(router, tables);
         if (goal->moves.are_inseparable)
-            route_diff(router, &present, tables);
+            count_changes(router, &present, tables);
         else
             swap_start(router, &start);
         tables->trees = route_choose_multicast_trees(router, goal->moves.are_inseparable);
@@ -98,13 +117,16 @@ static void search(struct route_router *router, struct route_aim *aim, struct ro
     route_lfts_free(&present);
 }
 
-struct route_goal route_goal_find(const struct route_job *job, struct route_aim *aim)
+static struct route_goal find(const struct route_job *job, struct route_aim *aim, bool is_afresh)
 {
     struct route_router *router = route_router_create(job);
     struct route_goal goal = {.switch_count = router->graph.switch_count, .top = job->top};
 
     if (router->graph.switch_count)
-        search(router, aim, &goal);
+        search(router, aim, is_afresh, &goal);
+    /* It may have been measured in part. */
+    if (route_is_cancelled(job))
+        route_aim_free(aim);
     if (goal.moves.count && !route_is_cancelled(job)) {
         goal.tables.cache = route_cache_create(router, &goal.tables);
     } else {
@@ -112,6 +134,31 @@ struct route_goal route_goal_find(const struct route_job *job, struct route_aim 
         route_goal_free(&goal);
     }
     return goal;
+}
+
+struct route_goal route_goal_find(const struct route_job *job, struct route_aim *aim)
+{
+    return find(job, aim, false);
+}
+
+struct route_goal route_goal_find_afresh(const struct route_job *job, struct route_aim *aim)
+{
+    return find(job, aim, true);
+}
+
+struct route_shortfall route_review(const struct route_job *job, struct route_aim *aim)
+{
+    struct route_router *router = route_router_create(job);
+    struct route_lfts present = route_lfts_present(&router->graph, job->fabric, job->top);
+    struct route_shortfall shortfall = {0};
+
+    if (router->graph.switch_count && take_aim(router, aim)) {
+        follow_present(router, &present);
+        shortfall = route_aim_compare(aim, router);
+    }
+    route_lfts_free(&present);
+    route_router_destroy(router);
+    return shortfall;
 }
 
 void route_goal_free(struct route_goal *goal)
@@ -159,7 +206,7 @@ static bool move_lid(struct route_goal *goal, struct route_cache *cache, struct 
 {
     const struct route_dest *dest = route_dest_of(&cache->router->dests, lid);
 
-    if (!dest || !route_mover_aim(mover, dest, 0))
+    if (!dest || !route_mover_aim(mover, dest))
         return false;
     goal->moves.are_the_last &= route_mover_admit(mover);
     return route_move_in_cache(mover, cache);

@@ -26,6 +26,10 @@ struct route_goal {
 /* The job's cache is not used. There are no moves if the routes are balanced, or it was cancelled.
  */
 struct route_goal route_goal_find(const struct route_job *job, struct route_aim *aim);
+/* The same, but there are moves until the routes are the aim itself. */
+struct route_goal route_goal_find_afresh(const struct route_job *job, struct route_aim *aim);
+/* Compares the routes in force with the aim. If the job is cancelled, neither is of any use. */
+struct route_shortfall route_review(const struct route_job *job, struct route_aim *aim);
 void route_goal_free(struct route_goal *goal);
 
 static inline bool route_goal_has_moves(const struct route_goal *goal)

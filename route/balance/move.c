@@ -161,8 +161,8 @@ static void compare_block(struct route_mover *mover, uint32_t block)
     ROUTE_EACH_SWITCH(at, graph) {
         route_prefetch_block(mover->router->lfts.exits, graph, at, block * FABRIC_LFT_BLOCK);
         route_prefetch_block(mover->tables, graph, at, block * FABRIC_LFT_BLOCK);
-        for (uint64_t left = route_mover_compare(mover, at, block); left; left &= left - 1) {
-            size_t entry = (size_t)__builtin_ctzll(left);
+        ROUTE_EACH_LID_IN(lid, block, route_mover_compare(mover, at, block)) {
+            size_t entry = lid % FABRIC_LFT_BLOCK;
 
             mover->differing[entry * graph->switch_count + mover->differing_counts[entry]++] = at;
         }
@@ -187,17 +187,12 @@ static void aim_hop(struct route_mover *mover, struct route_hop hop)
     }
 }
 
-static bool aim(struct route_mover *mover, const uint32_t *switches, uint32_t count,
-                fabric_lid spare)
+static bool aim(struct route_mover *mover, const uint32_t *switches, uint32_t count)
 {
     if (mover->is_spared && mover->is_spared[mover->dest->lid])
         return false;
-    for (const uint32_t *at = switches; at < switches + count; at++) {
-        uint8_t exit = mover->tables[*at][mover->dest->lid];
-
-        aim_hop(mover,
-                (struct route_hop){*at, exit == FABRIC_NO_EXIT ? mover->tables[*at][spare] : exit});
-    }
+    for (const uint32_t *at = switches; at < switches + count; at++)
+        aim_hop(mover, (struct route_hop){*at, mover->tables[*at][mover->dest->lid]});
     return mover->changed_count > 0;
 }
 
@@ -210,7 +205,7 @@ bool route_mover_aim_by(struct route_mover *mover, const struct route_dest *dest
     return mover->changed_count > 0;
 }
 
-bool route_mover_aim(struct route_mover *mover, const struct route_dest *dest, fabric_lid spare)
+bool route_mover_aim(struct route_mover *mover, const struct route_dest *dest)
 {
     size_t entry = dest->lid % FABRIC_LFT_BLOCK;
 
@@ -218,13 +213,13 @@ bool route_mover_aim(struct route_mover *mover, const struct route_dest *dest, f
         compare_block(mover, dest->lid / FABRIC_LFT_BLOCK);
     start_aiming(mover, dest);
     return aim(mover, mover->differing + entry * mover->router->graph.switch_count,
-               mover->differing_counts[entry], spare);
+               mover->differing_counts[entry]);
 }
 
 bool route_mover_aim_at(struct route_mover *mover, const struct route_dest *dest, uint32_t at)
 {
     start_aiming(mover, dest);
-    return aim(mover, &at, 1, 0);
+    return aim(mover, &at, 1);
 }
 
 bool route_mover_concerns_hosts(const struct route_mover *mover)

@@ -35,10 +35,9 @@ void route_mover_free(struct route_mover *mover);
 /* The entries of a block, as bits, in which a switch differs from its table. */
 uint64_t route_mover_compare(const struct route_mover *mover, uint32_t at, uint32_t block);
 
-/* Reads the destination's new links from the tables. A switch that has no entry there takes that
- * for the LID 'spare', unless this is 0, or else keeps its link. Returns whether any link would
- * change. */
-bool route_mover_aim(struct route_mover *mover, const struct route_dest *dest, fabric_lid spare);
+/* Reads the destination's new links from the tables. A switch that has no entry there keeps its
+ * link. Returns whether any link would change. */
+bool route_mover_aim(struct route_mover *mover, const struct route_dest *dest);
 /* The same for one switch. */
 bool route_mover_aim_at(struct route_mover *mover, const struct route_dest *dest, uint32_t at);
 

@@ -96,11 +96,9 @@ static void choose_in_next_block(struct tile *tile)
     uint32_t at = route_switch_of(&tile->mover->router->graph, pending.node);
     size_t earlier = tile->count;
 
-    for (uint64_t left = pending.entries; left; left &= left - 1) {
-        unsigned entry = (unsigned)__builtin_ctzll(left);
-
-        if (!choose_entry(tile, at, pending.block * FABRIC_LFT_BLOCK + entry))
-            pending.entries &= ~(UINT64_C(1) << entry);
+    ROUTE_EACH_LID_IN(lid, pending.block, pending.entries) {
+        if (!choose_entry(tile, at, (fabric_lid)lid))
+            pending.entries &= ~(UINT64_C(1) << lid % FABRIC_LFT_BLOCK);
     }
     if (pending.entries)
         tiles->blocks[tiles->kept++] = pending;

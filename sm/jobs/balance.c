@@ -24,10 +24,47 @@ static bool is_wanted(const struct sm_balance *balance, enum sm_rebalance_kind k
     return balance->asked[kind] != balance->served[kind];
 }
 
+/* Where both kinds are asked for, each is served in its turn. */
+static enum sm_rebalance_kind next_rebalance(const struct sm_balance *balance)
+{
+    return is_wanted(balance, SM_AFRESH) ? SM_AFRESH : SM_REBALANCE;
+}
+
+static enum sm_rebalance_kind next_dry_run(const struct sm_balance *balance)
+{
+    return is_wanted(balance, SM_AFRESH_DRY_RUN) ? SM_AFRESH_DRY_RUN : SM_DRY_RUN;
+}
+
+static bool wants_rebalance(const struct sm_balance *balance)
+{
+    return is_wanted(balance, next_rebalance(balance));
+}
+
+static bool wants_dry_run(const struct sm_balance *balance)
+{
+    return is_wanted(balance, next_dry_run(balance));
+}
+
 cs_time sm_balance_due(const struct sm_balance *balance)
 {
-    return is_wanted(balance, SM_REBALANCE) || is_wanted(balance, SM_DRY_RUN) ? 0
-                                                                              : balance->next_step;
+    if (wants_rebalance(balance) || wants_dry_run(balance))
+        return 0;
+    return balance->search && !sm_search_is_over(balance->search) ? CS_NEVER : balance->next_step;
+}
+
+cs_time sm_balance_idle(struct sm_balance *balance, struct sm_plan *plan, struct sm_status *status,
+                        cs_time now)
+{
+    if (plan->routing.drifting)
+        return balance->search && !sm_search_wait(balance->search, balance->disturbed)
+                   ? now
+                   : balance->next_step;
+
+    cs_time due =
+        sm_review_run(&balance->review, plan, status, balance->disturbed, &balance->aim, now);
+    if (plan->routing.drifting)
+        balance->next_step = now;
+    return due;
 }
 
 bool sm_balance_gives_way(const struct sm_balance *balance)
@@ -39,6 +76,7 @@ void sm_balance_free(struct sm_balance *balance)
 {
     sm_search_destroy(balance->search);
     sm_search_destroy(balance->dry_run);
+    sm_search_destroy(balance->review.search);
     route_goal_free(&balance->goal);
     route_aim_free(&balance->aim);
 }
@@ -69,9 +107,14 @@ static void start_search(struct sm_sweep *sweep)
     bool is_done = balance->goal.moves.are_the_last || balance->goals == SM_MOST_GOALS;
     struct sm_search_order order = {.measures = balance->goal_request && !balance->has_before,
                                     .finds_goal = !is_done,
-                                    .measures_if_balanced = balance->goal_request};
+                                    .measures_if_balanced = balance->goal_request,
+                                    .is_afresh =
+                                        balance->goal_request && sm_is_afresh(balance->goal_kind)};
 
     route_goal_free(&balance->goal);
+    sm_review_cancel(&balance->review);
+    sm_review_owe(&balance->review, sweep);
+    balance->upsets_seen = balance->review.upsets;
     balance->is_swept = balance->is_outdated = false;
     balance->search = sm_search_start(sweep->plan, order, &balance->aim);
 }
@@ -84,18 +127,21 @@ static void end_balancing(struct sm_sweep *sweep)
         cs_log(sweep->env->log, CS_LOG_INFO, "routes have drifted back to balance, in %u step%s",
                balance->drifted, cs_plural(balance->drifted));
     sweep->plan->routing.drifting = false;
-    balance->is_over[SM_REBALANCE] = balance->goal_request;
+    balance->is_over[balance->goal_kind] = balance->goal_request;
+    sm_review_settle(&balance->review, sweep, balance->upsets_seen,
+                     balance->goals == SM_MOST_GOALS);
     balance->drifted = balance->goals = balance->goals_lost = 0;
     balance->quota = 0;
     route_aim_free(&balance->aim);
 }
 
 /* Returns whether its result holds. */
-static bool end_search(struct sm_balance *balance, const struct fabric *fabric)
+static bool end_search(struct sm_balance *balance, const struct sm_plan *plan)
 {
-    bool is_rewired = balance->is_swept && sm_search_has_other_links(balance->search, fabric);
+    bool is_rewired = balance->is_swept && sm_search_has_other_links(balance->search, plan->fabric);
+    bool still_fits = !balance->is_swept || sm_search_still_fits(balance->search, plan);
     struct sm_search_result result = sm_search_end(balance->search);
-    struct sm_rebalance *outcome = &balance->under_way[SM_REBALANCE];
+    struct sm_rebalance *outcome = &balance->under_way[balance->goal_kind];
 
     balance->search = NULL;
     balance->aim = result.aim;
@@ -103,7 +149,7 @@ static bool end_search(struct sm_balance *balance, const struct fabric *fabric)
     /* A sweep may have brought links back, and whole tables fit only the fabric that they are for.
      */
     balance->goal.moves.are_the_last &= !balance->is_swept;
-    if (balance->is_outdated || (balance->is_swept && result.goal.moves.are_inseparable)) {
+    if (balance->is_outdated || (!still_fits && result.goal.moves.are_inseparable)) {
         route_goal_free(&balance->goal);
         return false;
     }
@@ -127,7 +173,7 @@ static bool find_goal(struct sm_sweep *sweep)
             start_search(sweep);
         if (!await(sweep, balance->search))
             return false;
-        if (end_search(balance, sweep->fabric) && !route_goal_has_moves(&balance->goal)) {
+        if (end_search(balance, sweep->plan) && !route_goal_has_moves(&balance->goal)) {
             end_balancing(sweep);
             return false;
         }
@@ -141,7 +187,7 @@ static bool is_step_due(const struct sm_sweep *sweep)
 {
     const struct sm_balance *balance = sweep->parts.balance;
 
-    return !sweep->again && (is_wanted(balance, SM_REBALANCE) ||
+    return !sweep->again && (wants_rebalance(balance) ||
                              (sweep->plan->routing.drifting && balance->next_step <= sweep->now));
 }
 
@@ -164,20 +210,24 @@ static void plan_step(struct sm_sweep *sweep, uint32_t most_lids)
 static enum sm_step take_step(struct sm_sweep *sweep)
 {
     struct sm_balance *balance = sweep->parts.balance;
-    struct sm_rebalance *outcome = &balance->under_way[SM_REBALANCE];
+    enum sm_rebalance_kind kind = next_rebalance(balance);
+    struct sm_rebalance *outcome = &balance->under_way[kind];
     const struct route_tables *tables = &sweep->plan->routes.tables;
-    uint64_t request = is_wanted(balance, SM_REBALANCE) ? balance->asked[SM_REBALANCE] : 0;
+    uint64_t request = is_wanted(balance, kind) ? balance->asked[kind] : 0;
 
-    if (!request != !balance->goal_request) {
+    if (!request != !balance->goal_request || kind != balance->goal_kind) {
         give_up_goal(balance);
         balance->goals = 0;
+        balance->has_before = outcome->steps > 0;
     }
     balance->goal_request = request;
+    balance->goal_kind = kind;
     sweep->gave_way = sm_is_to_give_way(sweep);
     if (sweep->gave_way)
         return SM_DONE;
+    /* A drift's search may take minutes, in which other jobs must get their turn. */
     if (!find_goal(sweep))
-        return balance->search && !sweep->gave_way ? SM_AGAIN : SM_DONE;
+        return request && balance->search && !sweep->gave_way ? SM_AGAIN : SM_DONE;
     if (request) {
         plan_step(sweep, UINT32_MAX);
         outcome->steps++;
@@ -203,8 +253,8 @@ static enum sm_step take_step(struct sm_sweep *sweep)
 
 static bool is_dry_run_due(const struct sm_sweep *sweep)
 {
-    return is_wanted(sweep->parts.balance, SM_DRY_RUN) && !sweep->again &&
-           !sweep->written.lft_blocks && !sweep->gave_way;
+    return wants_dry_run(sweep->parts.balance) && !sweep->again && !sweep->written.lft_blocks &&
+           !sweep->gave_way;
 }
 
 /* It tells of the fabric as it was when it began, which was after the request. */
@@ -213,9 +263,11 @@ static enum sm_step begin_dry_run(struct sm_sweep *sweep)
     struct sm_balance *balance = sweep->parts.balance;
 
     if (!balance->dry_run) {
-        balance->dry_run_request = balance->asked[SM_DRY_RUN];
-        balance->dry_run = sm_search_start(
-            sweep->plan, (struct sm_search_order){.is_dry_run = true}, &(struct route_aim){0});
+        enum sm_rebalance_kind kind = balance->dry_run_kind = next_dry_run(balance);
+        struct sm_search_order order = {.is_dry_run = true, .is_afresh = sm_is_afresh(kind)};
+
+        balance->dry_run_request = balance->asked[kind];
+        balance->dry_run = sm_search_start(sweep->plan, order, &(struct route_aim){0});
     }
     return SM_DONE;
 }
@@ -223,16 +275,17 @@ static enum sm_step begin_dry_run(struct sm_sweep *sweep)
 static enum sm_step await_dry_run(struct sm_sweep *sweep)
 {
     struct sm_balance *balance = sweep->parts.balance;
-    bool is_current = balance->dry_run_request == balance->asked[SM_DRY_RUN];
+    enum sm_rebalance_kind kind = balance->dry_run_kind;
+    bool is_current = is_wanted(balance, kind) && balance->dry_run_request == balance->asked[kind];
 
     if (!is_current)
         sm_search_cancel(balance->dry_run);
     sweep->gave_way = sm_is_to_give_way(sweep);
     if (sweep->gave_way || !await(sweep, balance->dry_run))
         return sweep->gave_way ? SM_DONE : SM_AGAIN;
-    balance->under_way[SM_DRY_RUN] = sm_search_end(balance->dry_run).dry_run;
+    balance->under_way[kind] = sm_search_end(balance->dry_run).dry_run;
     balance->dry_run = NULL;
-    balance->is_over[SM_DRY_RUN] = is_current;
+    balance->is_over[kind] = is_current;
     return SM_DONE;
 }
 
@@ -287,7 +340,7 @@ static void answer(struct sm_balance *balance, enum sm_rebalance_kind kind, cons
     sm_status_show_rebalance(status, kind, outcome);
     *outcome = (struct sm_rebalance){0};
     balance->is_over[kind] = false;
-    if (kind == SM_REBALANCE)
+    if (kind == balance->goal_kind)
         balance->has_before = false;
 }
 
@@ -306,28 +359,17 @@ static void note_sweep(const struct sm_sweep *sweep)
         give_up_goal(balance);
 }
 
-static void free_if_over(struct sm_search **search)
-{
-    if (!*search)
-        return;
-    sm_search_cancel(*search);
-    if (sm_search_is_over(*search)) {
-        sm_search_destroy(*search);
-        *search = NULL;
-    }
-}
-
 /* Frees what nobody is waiting for, without waiting for it. */
 static void let_go(struct sm_balance *balance, bool may_drift)
 {
-    if (!may_drift && !is_wanted(balance, SM_REBALANCE)) {
+    if (!may_drift && !wants_rebalance(balance)) {
         give_up_goal(balance);
-        free_if_over(&balance->search);
+        sm_search_let_go(&balance->search);
         route_aim_free(&balance->aim);
         balance->goals = 0;
     }
-    if (!is_wanted(balance, SM_DRY_RUN))
-        free_if_over(&balance->dry_run);
+    if (!wants_dry_run(balance))
+        sm_search_let_go(&balance->dry_run);
 }
 
 void sm_balance_conclude(const struct sm_sweep *sweep, struct sm_status *status)
@@ -338,6 +380,9 @@ void sm_balance_conclude(const struct sm_sweep *sweep, struct sm_status *status)
 
     if (sweep->progress != SM_BEGUN)
         note_sweep(sweep);
+    sm_review_note(&balance->review, sweep, status);
+    if (routing->drifting || balance->is_over[balance->goal_kind])
+        sm_status_show_shortfall(status, NULL);
     for (enum sm_rebalance_kind kind = 0; kind < SM_REBALANCE_KINDS; kind++)
         answer(balance, kind, refusal, status);
     routing->bringing_up &= sweep->end != SM_COMPLETED;
@@ -358,13 +403,16 @@ void sm_balance_note_step(const struct sm_sweep *sweep)
 {
     struct sm_balance *balance = sweep->parts.balance;
 
-    if (is_wanted(balance, SM_REBALANCE))
-        balance->under_way[SM_REBALANCE].blocks_written += sweep->written.lft_blocks;
+    if (is_wanted(balance, balance->goal_kind)) {
+        balance->under_way[balance->goal_kind].blocks_written += sweep->written.lft_blocks;
+        balance->under_way[balance->goal_kind].routes_paused += sweep->written.routes_paused;
+    }
     if (sweep->gave_way || !sweep->again)
         balance->yields = sweep->gave_way ? balance->yields + 1 : 0;
     balance->is_unbroken = sweep->end == SM_COMPLETED && !sweep->again && !sweep->gave_way &&
                            (balance->quota || sm_balance_due(balance) == 0) &&
-                           !balance->is_over[SM_REBALANCE] && !balance->is_over[SM_DRY_RUN];
+                           !balance->is_over[balance->goal_kind] &&
+                           !balance->is_over[balance->dry_run_kind];
     /* A step that found the fabric changed stays due, and follows the sweep that comes of it. */
     if (balance->next_step <= sweep->began_at && !balance->is_unbroken &&
         (sweep->cause.follows_sweep || !sweep->again))

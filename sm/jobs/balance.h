@@ -2,9 +2,7 @@
 #ifndef FM_SM_JOBS_BALANCE_H
 #define FM_SM_JOBS_BALANCE_H
 
-#include "sm/jobs/search.h"
-
-struct sm_status;
+#include "sm/jobs/review.h"
 
 struct sm_balance {
     const atomic_bool *disturbed;       /* the SM is cancelled, or a trap is waiting */
@@ -21,16 +19,21 @@ struct sm_balance {
     struct sm_search *search;
     struct route_goal goal;
     struct route_aim aim;
-    uint64_t goal_request; /* the rebalance that they are for, or 0 for the drift */
-    bool is_swept;         /* a sweep has ended since the search began */
-    bool is_outdated;      /* and their result is to be dropped */
-    bool is_unbroken;      /* the last job was a step that found the fabric as it was */
-    bool has_before;       /* the rebalance has measured the routes that it began with */
-    unsigned goals;        /* that were begun */
-    unsigned goals_lost;   /* in a row, to repairs */
+    uint64_t goal_request;            /* the rebalance that they are for, or 0 for the drift */
+    enum sm_rebalance_kind goal_kind; /* of that rebalance */
+    uint64_t upsets_seen;             /* by the review, when the search began */
+    bool is_swept;                    /* a sweep has ended since the search began */
+    bool is_outdated;                 /* and their result is to be dropped */
+    bool is_unbroken;                 /* the last job was a step that found the fabric as it was */
+    bool has_before;                  /* the rebalance has measured the routes that it began with */
+    unsigned goals;                   /* that were begun */
+    unsigned goals_lost;              /* in a row, to repairs */
 
     struct sm_search *dry_run;
     uint64_t dry_run_request;
+    enum sm_rebalance_kind dry_run_kind;
+
+    struct sm_review review;
 };
 
 void sm_balance_free(struct sm_balance *balance);
@@ -39,6 +42,10 @@ void sm_balance_free(struct sm_balance *balance);
 extern const struct sm_job sm_balancing;
 /* 0 for a request. */
 cs_time sm_balance_due(const struct sm_balance *balance);
+/* While no job is due, and routes could be balanced: sees to the searches that run between jobs.
+ * Returns when it is next due. */
+cs_time sm_balance_idle(struct sm_balance *balance, struct sm_plan *plan, struct sm_status *status,
+                        cs_time now);
 /* Whether the next step is to stop for the sake of a trap. */
 bool sm_balance_gives_way(const struct sm_balance *balance);
 /* Stores whether routes are yet to be balanced, for the next master. */

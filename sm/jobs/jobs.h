@@ -17,6 +17,8 @@ void sm_status_show_stage(struct sm_status *status, const char *stage);
 /* Listeners hear of it with the next conclusion. */
 void sm_status_show_rebalance(struct sm_status *status, enum sm_rebalance_kind kind,
                               const struct sm_rebalance *outcome);
+/* NULL if there is none, or it is not known. */
+void sm_status_show_shortfall(struct sm_status *status, const struct route_shortfall *shortfall);
 /* For a model that is to be kept, while it is still open: logs each switch and link that came or
  * went, each link whose rate changed and each new NodeDescription. */
 void sm_status_log_changes(struct sm_status *status, const struct sm_sweep *sweep);

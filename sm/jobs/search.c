@@ -39,6 +39,12 @@ static struct route_quality measure(const struct route_job *job)
                                    : route_measure(job->fabric, job->hints, true);
 }
 
+static struct route_goal find_goal(struct sm_search *search, const struct route_job *job)
+{
+    return (search->order.is_afresh ? route_goal_find_afresh
+                                    : route_goal_find)(job, &search->result.aim);
+}
+
 /* ---- A dry run: the same goals, each given to a copy of the model in place of the fabric ---- */
 
 /* Returns how many blocks that changes. */
@@ -60,19 +66,35 @@ static uint64_t give_tables(struct fabric *fabric, const struct route_tables *ta
     return blocks;
 }
 
+/* Checks the tables, and counts the routes that would pause on the way there. */
+static void judge(const struct route_job *job, struct fabric *copy,
+                  const struct route_tables *tables, bool may_pause, struct sm_rebalance *outcome)
+{
+    struct route_checker *checker = route_checker_create();
+    struct route_verdict verdict;
+
+    if (!route_recheck(checker, copy, job, tables->by_node, &verdict)) {
+        outcome->refusal = "the balanced routes failed their check";
+    } else if (may_pause) {
+        struct route_overlap overlap = route_overlap_find(job, checker, tables->by_node, true);
+
+        outcome->routes_paused += overlap.routes_paused;
+        route_overlap_free(&overlap);
+    }
+    route_checker_destroy(checker);
+}
+
 /* Returns whether to look for another. */
 static bool try_goal(struct sm_search *search, struct route_job *job, struct fabric *copy)
 {
     struct sm_rebalance *outcome = &search->result.dry_run;
-    struct route_goal goal = route_goal_find(job, &search->result.aim);
+    struct route_goal goal = find_goal(search, job);
     struct route_tables tables = {0};
-    struct route_verdict verdict;
     bool goes_on = route_goal_has_moves(&goal) && route_goal_step(&goal, job, UINT32_MAX, &tables);
 
     if (goes_on) {
         job->trees = tables.trees;
-        if (!route_check(job, tables.by_node, &verdict, NULL))
-            outcome->refusal = "the balanced routes failed their check";
+        judge(job, copy, &tables, goal.moves.are_inseparable, outcome);
     }
     if (goes_on && !outcome->refusal) {
         outcome->steps++;
@@ -114,8 +136,10 @@ static void *run(void *argument)
         setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
     if (order.is_dry_run)
         run_dry(search);
+    if (order.is_review)
+        result->shortfall = route_review(&search->job, &result->aim);
     if (order.finds_goal)
-        result->goal = route_goal_find(&search->job, &result->aim);
+        result->goal = find_goal(search, &search->job);
     if (order.measures || (order.measures_if_balanced && !route_goal_has_moves(&result->goal)))
         result->quality = measure(&search->job);
     search->is_over = true;
@@ -123,13 +147,13 @@ static void *run(void *argument)
     return NULL;
 }
 
-static uint32_t count_switches(const struct sm_plan *plan)
+uint64_t sm_count_lft_entries(const struct sm_plan *plan)
 {
-    uint32_t count = 0;
+    uint64_t count = 0;
 
     FABRIC_EACH_NODE(id, plan->fabric)
         count += fabric_is_switch(fabric_node(plan->fabric, id));
-    return count;
+    return count * plan->top;
 }
 
 struct sm_search *sm_search_start(struct sm_plan *plan, struct sm_search_order order,
@@ -141,7 +165,7 @@ struct sm_search *sm_search_start(struct sm_plan *plan, struct sm_search_order o
     search->order = order;
     search->result.aim = *aim;
     *aim = (struct route_aim){0};
-    search->is_small = (uint64_t)count_switches(plan) * plan->top <= SMALL_FABRIC;
+    search->is_small = sm_count_lft_entries(plan) <= SMALL_FABRIC;
     search->ended = cs_wakeup_create();
 
     *job = sm_routing_job(plan);
@@ -168,7 +192,7 @@ bool sm_search_is_over(const struct sm_search *search)
 bool sm_search_wait(struct sm_search *search, const atomic_bool *disturbed)
 {
     for (unsigned polls = 0; !search->is_over; polls++) {
-        if (!search->is_small && (!disturbed || *disturbed || polls == MOST_POLLS))
+        if ((disturbed && *disturbed) || (!search->is_small && (!disturbed || polls == MOST_POLLS)))
             break;
         cs_wakeup_wait(search->ended, cs_now() + POLL_INTERVAL);
     }
@@ -190,6 +214,29 @@ bool sm_search_has_other_links(const struct sm_search *search, const struct fabr
             return true;
     }
     return false;
+}
+
+bool sm_search_still_fits(const struct sm_search *search, const struct sm_plan *plan)
+{
+    const struct fabric *then = search->snapshot, *now = plan->fabric;
+
+    if (now->node_count != then->node_count || now->port_count != then->port_count ||
+        plan->top != search->job.top || sm_routing_job(plan).lanes != search->job.lanes ||
+        sm_search_has_other_links(search, now))
+        return false;
+    FABRIC_EACH_PORT(port, now) {
+        struct fabric_lids lids = plan->lids[port], had = search->lids[port];
+        fabric_port_id peer = fabric_peer(now, port);
+
+        if ((peer != FABRIC_NONE && peer != fabric_peer(then, port)) ||
+            (lids.count && (lids.first != had.first || lids.count != had.count)))
+            return false;
+    }
+    FABRIC_EACH_NODE(id, then) {
+        if (fabric_is_switch(fabric_node(then, id)) && !fabric_is_switch(fabric_node(now, id)))
+            return false;
+    }
+    return true;
 }
 
 void sm_search_cancel(struct sm_search *search)
@@ -220,4 +267,15 @@ void sm_search_destroy(struct sm_search *search)
     struct sm_search_result result = sm_search_end(search);
     route_goal_free(&result.goal);
     route_aim_free(&result.aim);
+}
+
+void sm_search_let_go(struct sm_search **search)
+{
+    if (!*search)
+        return;
+    sm_search_cancel(*search);
+    if (sm_search_is_over(*search)) {
+        sm_search_destroy(*search);
+        *search = NULL;
+    }
 }

@@ -251,7 +251,7 @@ bool sm_status_conclude(struct sm_status *status, const struct sm_runner *runner
 void sm_status_show_rebalance(struct sm_status *status, enum sm_rebalance_kind kind,
                               const struct sm_rebalance *outcome)
 {
-    if (kind == SM_REBALANCE && !outcome->refusal)
+    if (!sm_is_dry_run(kind) && !outcome->refusal)
         cs_log(status->env->log, CS_LOG_INFO,
                "rebalanced on request: %" PRIu64
                " route%s moved; the busiest link's load went from %" PRIu64 " to %" PRIu64,
@@ -259,6 +259,13 @@ void sm_status_show_rebalance(struct sm_status *status, enum sm_rebalance_kind k
                outcome->before.max_link_load, outcome->after.max_link_load);
     pthread_mutex_lock(&status->lock);
     status->report.rebalances[kind] = *outcome;
+    pthread_mutex_unlock(&status->lock);
+}
+
+void sm_status_show_shortfall(struct sm_status *status, const struct route_shortfall *shortfall)
+{
+    pthread_mutex_lock(&status->lock);
+    status->report.shortfall = shortfall ? *shortfall : (struct route_shortfall){0};
     pthread_mutex_unlock(&status->lock);
 }
 

@@ -146,6 +146,7 @@ static void begin_term(struct sm_sweep *sweep)
     /* Another make of SM has had the last word on routes and keys. */
     if (succession->is_of_foreign) {
         sm_fact_set(store, SM_FACT_DRIFTING, false);
+        sm_fact_set(store, SM_FACT_ROUTES, SM_ROUTES_INHERITED);
         sm_fact_set(store, SM_FACT_TENANTS, SM_TENANTS_UNKNOWN);
     }
     sweep->plan->routing.drifting =

@@ -169,11 +169,13 @@ bool sm_plan_reload(struct sm_plan *plan, struct fabric *fabric, struct fabric_c
     plan->lanes.left_over |= present->lanes > 1 || policy_class_count(present->policy) > 1;
     if (next->lanes != present->lanes)
         route_keep_cache(&plan->routing.cache, NULL);
+
     /* No working route moves at once for a new hint. */
-    plan->routing.drifting |= config_diff_touches(&diff, "Routing/Lanes") ||
-                              config_diff_touches(&diff, "Routing/Roots") ||
-                              config_diff_touches(&diff, "Routing/HostOrder");
-    plan->routing.drifting &= next->rebalance_rate != 0;
+    bool has_other_aim = config_diff_touches(&diff, "Routing/Lanes") ||
+                         config_diff_touches(&diff, "Routing/Roots") ||
+                         config_diff_touches(&diff, "Routing/HostOrder");
+    plan->routing.is_upset |= has_other_aim || !next->rebalance_rate != !present->rebalance_rate;
+    plan->routing.drifting = (plan->routing.drifting || has_other_aim) && next->rebalance_rate;
     config_diff_free(&diff);
     return is_narrow;
 }

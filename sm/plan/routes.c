@@ -84,9 +84,14 @@ static bool is_bringing_up(const struct sm_plan *plan)
     return true;
 }
 
+static void drift_if(struct sm_plan *plan, bool may_gain)
+{
+    plan->routing.is_upset |= may_gain;
+    plan->routing.drifting |= may_gain && plan->env->config.rebalance_rate;
+}
+
 void sm_plan_routes(struct sm_plan *plan)
 {
-    const struct config *config = &plan->env->config;
     struct sm_routing *routing = &plan->routing;
 
     routing->had_lfts = false;
@@ -96,14 +101,14 @@ void sm_plan_routes(struct sm_plan *plan)
     sm_plan_lanes(plan);
     sm_plan_hints(plan);
     sm_plan_link_use(plan, SM_ALL_THAT_JOIN);
-    routing->drifting |= config->rebalance_rate && sm_links_were_given_back(plan);
+    drift_if(plan, sm_links_were_given_back(plan));
     sm_plan_routes_again(plan);
     /* A working route must not move onto a link that is not up yet. */
     if (plan->routes.tables.routes_moved && !routing->bringing_up &&
         sm_plan_link_use(plan, SM_FEWEST))
         sm_plan_routes_again(plan);
-    routing->drifting |= config->rebalance_rate && plan->fabric->has_unseen_switches &&
-                         plan->routes.tables.routes_moved;
+    drift_if(plan, plan->fabric->has_unseen_switches && plan->routes.tables.routes_moved);
+    routing->is_upset |= plan->routes.tables.lids_changed > 0;
 }
 
 /* Whether this sweep brought up a link beside routes that were there. That of a host which the
@@ -150,7 +155,7 @@ void sm_plan_routes_over_new_links(struct sm_plan *plan, bool is_restart)
     struct sm_routing *routing = &plan->routing;
     bool grown = has_grown(plan, is_restart);
 
-    routing->drifting |= grown && !routing->bringing_up && plan->env->config.rebalance_rate;
+    drift_if(plan, grown && !routing->bringing_up);
     routing->has_new_hosts = routing->has_new_hosts && has_host_to_bring_up(plan);
     /* What a switch holds after a failed write is not known until the next sweep has read it. */
     if (has_failed_write(plan))

@@ -1,0 +1,130 @@
+#include "sm/jobs/review.h"
+
+#include "sm/facts.h"
+#include "sm/jobs/jobs.h"
+
+/* Many a cable that goes is back within this time, or is followed by its neighbours. */
+#define LEAST_DELAY (3 * CS_SECOND)
+
+/* The delay grows with the tables, as the time for routing them does. */
+enum {
+    ENTRIES_FOR_A_SECOND = 400000
+};
+
+static cs_time delay(const struct sm_plan *plan)
+{
+    return LEAST_DELAY + (cs_time)(sm_count_lft_entries(plan) * CS_SECOND / ENTRIES_FOR_A_SECOND);
+}
+
+static void schedule(struct sm_review *review, const struct sm_sweep *sweep)
+{
+    review->upsets++;
+    if (!review->due)
+        review->due = sweep->now + delay(sweep->plan);
+}
+
+static void remember(struct sm_review *review, const struct sm_env *env, enum sm_routes_past past)
+{
+    review->may_drift = past == SM_ROUTES_UPSET;
+    sm_fact_set(env->store, SM_FACT_ROUTES, past);
+}
+
+void sm_review_owe(struct sm_review *review, const struct sm_sweep *sweep)
+{
+    schedule(review, sweep);
+    remember(review, sweep->env, SM_ROUTES_UPSET);
+}
+
+void sm_review_settle(struct sm_review *review, const struct sm_sweep *sweep, uint64_t upsets,
+                      bool was_cut_off)
+{
+    if (upsets != review->upsets)
+        return;
+    review->due = 0;
+    remember(review, sweep->env, SM_ROUTES_SETTLED);
+    if (was_cut_off)
+        schedule(review, sweep);
+}
+
+void sm_review_cancel(struct sm_review *review)
+{
+    sm_search_let_go(&review->search);
+    review->is_cancelled = review->search != NULL;
+}
+
+/* What another SM has routed stays as it is, even where this one has had to mend it. */
+static void begin_term(struct sm_review *review, const struct sm_sweep *sweep)
+{
+    uint64_t past = sm_fact(sweep->env->store, SM_FACT_ROUTES);
+
+    review->term = sweep->term;
+    review->may_drift = false;
+    if (past == SM_ROUTES_UPSET || (past == SM_ROUTES_SETTLED && sweep->plan->routing.is_upset))
+        sm_review_owe(review, sweep);
+    else
+        schedule(review, sweep);
+}
+
+void sm_review_note(struct sm_review *review, const struct sm_sweep *sweep,
+                    struct sm_status *status)
+{
+    struct sm_routing *routing = &sweep->plan->routing;
+
+    if (sweep->role.state != IB_SM_MASTER) {
+        sm_review_cancel(review);
+        review->due = 0;
+        sm_status_show_shortfall(status, NULL);
+        return;
+    }
+    if (sweep->end != SM_COMPLETED)
+        return;
+    if (routing->bringing_up) {
+        review->term = sweep->term;
+        sm_review_cancel(review);
+        sm_review_settle(review, sweep, review->upsets, false);
+        sm_status_show_shortfall(status, NULL);
+    } else if (review->term != sweep->term) {
+        begin_term(review, sweep);
+    } else if (routing->is_upset) {
+        sm_review_owe(review, sweep);
+    }
+    routing->is_upset = false;
+}
+
+static void conclude(struct sm_review *review, struct sm_plan *plan, struct sm_status *status,
+                     const struct route_shortfall *shortfall)
+{
+    bool is_short = route_falls_short(shortfall);
+
+    plan->routing.drifting = is_short && review->may_drift && plan->env->config.rebalance_rate;
+    sm_status_show_shortfall(status, plan->routing.drifting ? NULL : shortfall);
+    *cs_counters_get(plan->env->counters, "route.reviews") += 1;
+    if (!is_short && review->upsets_seen == review->upsets)
+        remember(review, plan->env, SM_ROUTES_SETTLED);
+}
+
+cs_time sm_review_run(struct sm_review *review, struct sm_plan *plan, struct sm_status *status,
+                      const atomic_bool *disturbed, struct route_aim *aim, cs_time now)
+{
+    if (!review->search && (!review->due || review->due > now))
+        return review->due ? review->due : CS_NEVER;
+    if (!review->search) {
+        review->upsets_seen = review->upsets;
+        review->is_cancelled = false;
+        review->search = sm_search_start(plan, (struct sm_search_order){.is_review = true},
+                                         &(struct route_aim){0});
+    }
+    if (!sm_search_wait(review->search, disturbed))
+        return now;
+
+    struct sm_search_result result = sm_search_end(review->search);
+    review->search = NULL;
+    if (!review->is_cancelled) {
+        conclude(review, plan, status, &result.shortfall);
+        review->due = review->upsets_seen == review->upsets ? 0 : now + delay(plan);
+    }
+    route_aim_free(plan->routing.drifting ? aim : &result.aim);
+    if (plan->routing.drifting)
+        *aim = result.aim;
+    return now;
+}
