@@ -135,6 +135,8 @@ static void built_in_nodes_go_with_their_switch(void **state)
         sim_options(rig->sim)->watch = true;
         rig_obey(manager, SM_DRAIN, name);
         assert_drained(manager, name);
+        /* A drift may follow. */
+        rig_run(rig, 30 * CS_SECOND);
 
         uint64_t written = rig_sets_of(rig, UMAD_SM_ATTR_LINEAR_FT);
         manager = rig_restart(manager, "node00000");
