@@ -2,10 +2,12 @@
  * hypercube, even with links missing.
  *
  * Opposite sides of a square lie in one dimension, and adjacent sides in two. So the squares alone
- * tell the dimensions, however the switches are named and cabled. */
+ * tell the dimensions, however the switches are named and cabled. Links that belong to none, such
+ * as those of a spare switch, have dimension 0. A route takes them only at its start or its end. */
 #include "route/initial/initial.h"
 
 #include "cs/alloc.h"
+#include "route/initial/lay.h"
 
 #include <stdlib.h>
 
@@ -29,18 +31,17 @@ struct paths {
 
 struct grid {
     const struct route_graph *graph;
-    struct paths *paths; /* for each switch */
+    bool ignores_hostless; /* switches without computers are in no square */
+    struct paths *paths;   /* for each switch */
     struct corner *corners;
     size_t corner_count, corner_room;
     uint32_t neighbours; /* of all switches together */
     uint8_t dimension_count;
 
     /* For each link. */
-    uint32_t *parents;   /* a union-find forest of those that run side by side */
-    uint8_t *dimensions; /* from 1; 0 if it is in no square */
-    int32_t *ranks;      /* in the order of channels */
-
-    uint32_t *depths; /* for each switch: hops from the root */
+    uint32_t *parents; /* a union-find forest of those that run side by side */
+    uint8_t *dimensions;
+    int32_t *ranks; /* in the order of channels */
 };
 
 static uint32_t class_of(const struct grid *grid, uint32_t link)
@@ -78,6 +79,11 @@ static void add_path(const struct grid *grid, struct paths *paths, struct corner
     paths->count++;
 }
 
+static bool is_ignored(const struct grid *grid, uint32_t at)
+{
+    return grid->ignores_hostless && !grid->graph->switches[at].hosts;
+}
+
 /* In a product, a switch that is two hops away in two dimensions has exactly two such paths. */
 static void find_squares_at(struct grid *grid, uint32_t at)
 {
@@ -86,14 +92,18 @@ static void find_squares_at(struct grid *grid, uint32_t at)
     ROUTE_EACH_LINK_OF(first, graph, at) {
         struct paths *near = paths_to(grid, at, first);
 
+        if (is_ignored(grid, graph->links[first].to))
+            continue;
         unite(grid, first, graph->links[first].back);
         if (near->direct != ROUTE_NONE)
             unite(grid, first, near->direct);
         else
             grid->neighbours++;
         near->direct = first;
-        ROUTE_EACH_LINK_OF(second, graph, graph->links[first].to)
-            add_path(grid, paths_to(grid, at, second), (struct corner){first, second});
+        ROUTE_EACH_LINK_OF(second, graph, graph->links[first].to) {
+            if (!is_ignored(grid, graph->links[second].to))
+                add_path(grid, paths_to(grid, at, second), (struct corner){first, second});
+        }
     }
     ROUTE_EACH_LINK_OF(first, graph, at) {
         ROUTE_EACH_LINK_OF(second, graph, graph->links[first].to) {
@@ -173,8 +183,10 @@ static bool find_dimensions(struct grid *grid)
 
     for (uint32_t link = 0; link < grid->graph->link_count; link++)
         grid->parents[link] = link;
-    ROUTE_EACH_SWITCH(at, grid->graph)
-        find_squares_at(grid, at);
+    ROUTE_EACH_SWITCH(at, grid->graph) {
+        if (!is_ignored(grid, at))
+            find_squares_at(grid, at);
+    }
     for (size_t i = 0; i < grid->corner_count; i++)
         grid->corners[i] = (struct corner){class_of(grid, grid->corners[i].first),
                                            class_of(grid, grid->corners[i].second)};
@@ -190,6 +202,102 @@ static bool find_dimensions(struct grid *grid)
                LEAST_PERCENT_IN_SQUARES * (uint64_t)grid->graph->link_count;
 }
 
+/* The set of dimensions in which a switch has more neighbours than 'most'. */
+static uint32_t dimensions_with_over(const struct grid *grid, uint32_t at, unsigned most)
+{
+    const struct route_link *links = grid->graph->links;
+    unsigned counts[MOST_DIMENSIONS + 1] = {0};
+    uint32_t set = 0;
+
+    ROUTE_EACH_LINK_OF(link, grid->graph, at) {
+        uint32_t first = grid->graph->switches[at].first_link;
+        uint8_t dimension = grid->dimensions[link];
+
+        while (links[first].to != links[link].to)
+            first++;
+        if (dimension && first == link && ++counts[dimension] > most)
+            set |= 1U << dimension;
+    }
+    return set;
+}
+
+/* Missing links may leave another in no square. Mostly just one dimension has room for it. */
+static void place_loose_links(struct grid *grid)
+{
+    const struct route_graph *graph = grid->graph;
+    uint32_t *open = cs_alloc(graph->switch_count, sizeof(*open));
+    uint32_t all = (2U << grid->dimension_count) - 2;
+
+    ROUTE_EACH_SWITCH(at, graph)
+        open[at] = graph->switches[at].hosts ? all & ~dimensions_with_over(grid, at, 1) : 0;
+    for (uint32_t link = 0; link < graph->link_count; link++) {
+        uint32_t room = open[route_link_from(graph, link)] & open[graph->links[link].to];
+
+        if (!grid->dimensions[link] && __builtin_popcount(room) == 1)
+            grid->dimensions[link] = (uint8_t)__builtin_ctz(room);
+    }
+    free(open);
+}
+
+static void grid_free(struct grid *grid)
+{
+    free(grid->corners);
+    free(grid->dimensions);
+    free(grid->ranks);
+}
+
+/* It has no dimensions unless the fabric is a grid. */
+static struct grid grid_create(const struct route_graph *graph, bool ignores_hostless)
+{
+    struct grid grid = {
+        .graph = graph,
+        .ignores_hostless = ignores_hostless,
+        .paths = cs_alloc(graph->switch_count, sizeof(struct paths)),
+        .parents = cs_alloc(graph->link_count, sizeof(uint32_t)),
+        .dimensions = cs_alloc(graph->link_count, sizeof(uint8_t)),
+        .ranks = cs_alloc(graph->link_count, sizeof(int32_t)),
+    };
+
+    if (find_dimensions(&grid))
+        place_loose_links(&grid);
+    else
+        grid.dimension_count = 0;
+    free(grid.paths);
+    free(grid.parents);
+    return grid;
+}
+
+/* Less is more like a product of lines and rings, neither of which branches. */
+static uint64_t complexity_of(const struct grid *grid)
+{
+    uint32_t branches = 0;
+
+    if (!grid->dimension_count)
+        return UINT64_MAX;
+    ROUTE_EACH_SWITCH(at, grid->graph)
+        branches += dimensions_with_over(grid, at, 2) != 0;
+    return (uint64_t)grid->dimension_count << 32 | branches;
+}
+
+/* A switch without computers may be one of the grid's own. Or it is a spare, whose cables form
+ * false squares. */
+static struct grid find_grid(const struct route_graph *graph)
+{
+    struct grid grid = grid_create(graph, false);
+    bool has_hostless = false;
+
+    ROUTE_EACH_SWITCH(at, graph)
+        has_hostless |= !graph->switches[at].hosts;
+    if (!has_hostless)
+        return grid;
+
+    struct grid other = grid_create(graph, true);
+    bool is_plainer = complexity_of(&other) < complexity_of(&grid);
+
+    grid_free(is_plainer ? &grid : &other);
+    return is_plainer ? other : grid;
+}
+
 /* With all links there, each turn from one dimension into another is the corner of a square. A
  * square has eight turns, and is listed twice. Parallel links make too many turns, which only
  * costs time. */
@@ -200,59 +308,69 @@ static bool lacks_links(const struct grid *grid)
 
     for (uint32_t in = 0; in < graph->link_count; in++) {
         ROUTE_EACH_LINK_OF(out, graph, graph->links[in].to)
-            turns += grid->dimensions[in] != grid->dimensions[out];
+            turns += grid->dimensions[in] && grid->dimensions[out] &&
+                     grid->dimensions[in] != grid->dimensions[out];
     }
     return turns != 4 * grid->corner_count;
 }
 
-/* Numbers the switches of the line or ring through 'start' in one dimension, outwards from it. */
-static void number_line(const struct grid *grid, uint32_t start, uint8_t dimension,
-                        uint32_t *numbers, uint32_t *queue)
+/* The switches in the order of a breadth-first search. */
+struct numbering {
+    uint32_t *numbers; /* for each switch, from 1; 0 until it is reached */
+    uint32_t *queue;
+    uint32_t count;
+};
+
+static void number_switch(struct numbering *numbering, uint32_t at)
 {
-    const struct route_graph *graph = grid->graph;
-    uint32_t count = 1;
+    if (numbering->numbers[at])
+        return;
+    numbering->queue[numbering->count++] = at;
+    numbering->numbers[at] = numbering->count;
+}
 
-    queue[0] = start;
-    numbers[start] = 1;
-    for (uint32_t i = 0; i < count; i++) {
-        ROUTE_EACH_LINK_OF(link, graph, queue[i]) {
-            uint32_t to = graph->links[link].to;
-
-            if (grid->dimensions[link] == dimension && !numbers[to]) {
-                queue[count++] = to;
-                numbers[to] = count;
-            }
+/* Goes on from index 'first' of the queue, by links in a set of dimensions. */
+static void number_onwards(const struct grid *grid, struct numbering *numbering, uint32_t first,
+                           uint32_t dimensions)
+{
+    for (uint32_t i = first; i < numbering->count; i++) {
+        ROUTE_EACH_LINK_OF(link, grid->graph, numbering->queue[i]) {
+            if (dimensions >> grid->dimensions[link] & 1)
+                number_switch(numbering, grid->graph->links[link].to);
         }
     }
 }
 
-/* Within a dimension the order is that of up/down routes. It breaks a ring at the switch that is
- * farthest from the root, and leaves one alone that a missing link has broken. */
-static void rank_links(struct grid *grid, const uint32_t *nearest_first, uint32_t reached)
+/* Within a dimension the order is that of up/down routes, towards the plane that the other
+ * dimensions span through the root. So each ring is broken opposite that plane, whatever is missing
+ * elsewhere, and one that a missing link has broken is left alone. */
+static void rank_links(struct grid *grid, uint32_t root, unsigned dimension)
 {
     const struct route_graph *graph = grid->graph;
-    uint32_t *queue = cs_alloc(graph->switch_count, sizeof(*queue));
-    int32_t count = (int32_t)graph->switch_count;
+    struct numbering numbering = {cs_alloc(graph->switch_count, sizeof(uint32_t)),
+                                  cs_alloc(graph->switch_count, sizeof(uint32_t)), 0};
+    int32_t span = 2 * (int32_t)graph->switch_count + 1;
+    uint32_t own = 1U << dimension;
 
-    for (uint8_t dimension = 0; dimension <= grid->dimension_count; dimension++) {
-        uint32_t *numbers = cs_alloc(graph->switch_count, sizeof(*numbers));
+    number_switch(&numbering, root);
+    number_onwards(grid, &numbering, 0, ~(own | 1));
+    number_onwards(grid, &numbering, 0, own);
+    ROUTE_EACH_SWITCH(at, graph) {
+        uint32_t first = numbering.count;
 
-        for (uint32_t i = 0; i < reached + graph->switch_count; i++) {
-            uint32_t at = i < reached ? nearest_first[i] : i - reached;
-
-            if (!numbers[at])
-                number_line(grid, at, dimension, numbers, queue);
-        }
-        for (uint32_t link = 0; link < graph->link_count; link++) {
-            int32_t from = (int32_t)numbers[route_link_from(graph, link)];
-            bool is_up = (int32_t)numbers[graph->links[link].to] < from;
-
-            if (grid->dimensions[link] == dimension)
-                grid->ranks[link] = dimension * (2 * count + 1) + (is_up ? -from : from);
-        }
-        free(numbers);
+        number_switch(&numbering, at);
+        number_onwards(grid, &numbering, first, own);
     }
-    free(queue);
+    for (uint32_t link = 0; link < graph->link_count; link++) {
+        int32_t from = (int32_t)numbering.numbers[route_link_from(graph, link)];
+        bool is_up = (int32_t)numbering.numbers[graph->links[link].to] < from;
+        int32_t place = dimension || is_up ? (int32_t)dimension : grid->dimension_count + 1;
+
+        if (grid->dimensions[link] == dimension)
+            grid->ranks[link] = place * span + (is_up ? -from : from);
+    }
+    free(numbering.numbers);
+    free(numbering.queue);
 }
 
 /* No dependency leads to lane 0 if there are others, so that comes first. */
@@ -269,39 +387,33 @@ static int in_dimension_order(const void *left, const void *right, void *context
     return CS_COMPARE(a, b);
 }
 
-/* The LID of a switch with the most links, or NULL. */
-static const struct route_dest *choose_root(const struct route_router *router)
+/* The LID of the grid's first switch, or NULL. A missing link does not change the choice, since
+ * most routes depend on it. */
+static const struct route_dest *choose_root(const struct grid *grid,
+                                            const struct route_router *router)
 {
-    const struct route_dest *root = NULL;
+    ROUTE_EACH_SWITCH(at, grid->graph) {
+        const struct route_dest *dest =
+            route_dest_of(&router->dests, route_lid_of_switch(router, at));
 
-    for (uint32_t i = 0; i < router->dests.count; i++) {
-        const struct route_dest *dest = &router->dests.all[i];
-
-        if (!dest->exit && !dest->offset && !router->graph.switches[dest->egress].is_frozen &&
-            (!root || route_degree(&router->graph, dest->egress) >
-                          route_degree(&router->graph, root->egress)))
-            root = dest;
+        ROUTE_EACH_LINK_OF(link, grid->graph, at) {
+            if (dest && grid->dimensions[link] && !grid->graph->switches[at].is_frozen)
+                return dest;
+        }
     }
-    return root;
+    return NULL;
 }
 
-/* By shortest paths, the lowest dimension first. */
 static void route_to_root(const struct grid *grid, struct route_router *router,
                           const struct route_dest *root)
 {
-    const struct route_graph *graph = grid->graph;
+    struct route_layer *layer = route_layer_create(router);
+    struct route_costs costs = route_costs_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
 
-    ROUTE_EACH_SWITCH(at, graph) {
-        uint32_t best = ROUTE_NONE;
-
-        ROUTE_EACH_LINK_OF(link, graph, at) {
-            if (grid->depths[graph->links[link].to] < grid->depths[at] &&
-                (best == ROUTE_NONE || grid->dimensions[link] < grid->dimensions[best]))
-                best = link;
-        }
-        if (best != ROUTE_NONE)
-            route_lfts_set(&router->lfts, at, root->lid, graph->links[best].port);
-    }
+    route_open(router, root);
+    route_lay(layer, &router->tree, &costs, route_in_dimension_order(grid->dimensions));
+    route_close(router);
+    route_layer_free(layer);
 }
 
 static void admit_forward_deps(const struct grid *grid, struct route_cdg *cdg)
@@ -327,11 +439,10 @@ static void order_channels(struct grid *grid, struct route_router *router,
                            const struct route_dest *root)
 {
     struct route_cdg *cdg = &router->cdg;
-    uint32_t *queue = cs_alloc(router->graph.switch_count, sizeof(*queue));
 
-    queue[0] = router->escape.root = root->egress;
-    rank_links(grid, queue, route_graph_distances(grid->graph, queue, 1, grid->depths));
-    free(queue);
+    router->escape.root = root->egress;
+    for (unsigned dimension = 0; dimension <= grid->dimension_count; dimension++)
+        rank_links(grid, root->egress, dimension);
     qsort_r(cdg->channels, cdg->channel_count, sizeof(*cdg->channels), in_dimension_order, grid);
     for (uint32_t position = 0; position < cdg->channel_count; position++)
         cdg->positions[cdg->channels[position]] = position;
@@ -343,29 +454,16 @@ static void order_channels(struct grid *grid, struct route_router *router,
 
 struct route_grid route_order_by_dimension(struct route_router *router)
 {
-    const struct route_graph *graph = &router->graph;
-    const struct route_dest *root = choose_root(router);
-    struct grid grid = {
-        .graph = graph,
-        .paths = cs_alloc(graph->switch_count, sizeof(struct paths)),
-        .parents = cs_alloc(graph->link_count, sizeof(uint32_t)),
-        .dimensions = cs_alloc(graph->link_count, sizeof(uint8_t)),
-        .ranks = cs_alloc(graph->link_count, sizeof(int32_t)),
-        .depths = cs_alloc(graph->switch_count, sizeof(uint32_t)),
-    };
+    struct grid grid = find_grid(&router->graph);
+    const struct route_dest *root = grid.dimension_count ? choose_root(&grid, router) : NULL;
     struct route_grid found = {ROUTE_NO_GRID, NULL};
 
-    if (root && find_dimensions(&grid)) {
+    if (root) {
         order_channels(&grid, router, root);
         found = (struct route_grid){lacks_links(&grid) ? ROUTE_DAMAGED_GRID : ROUTE_WHOLE_GRID,
                                     grid.dimensions};
-    } else {
-        free(grid.dimensions);
+        grid.dimensions = NULL;
     }
-    free(grid.paths);
-    free(grid.corners);
-    free(grid.parents);
-    free(grid.ranks);
-    free(grid.depths);
+    grid_free(&grid);
     return found;
 }

@@ -14,6 +14,7 @@
 
 enum {
     SIFTING_ROUNDS = 4,
+    TIE_BREAK_ROUNDS = 2, /* the first does not know the loads yet */
     LINKS_VISITED_PER_ROUND = 1000000,
     LINKS_VISITED_FURTHER = 80000, /* in one round of all further openings */
 };
@@ -28,22 +29,23 @@ enum {
 /* How a negotiation begins. */
 struct opening {
     bool orders_by_dimension; /* if the fabric has dimensions */
-    bool shuns_turns_back;    /* to a lower dimension */
-    unsigned rounds;
-    float penalties[2]; /* in the first two rounds */
-    bool presses_peak;  /* on one lane too */
+    float turn_back;          /* the penalty for a turn to a lower one */
+    unsigned rounds;          /* with none, the routes just follow the dimensions */
+    float penalties[2];       /* in the first two rounds */
+    bool presses_peak;        /* on one lane too */
 };
 
-/* A missing link forces turns that dimension order forbids. Without negotiation they all take the
- * escape tree. */
-static const struct opening NEAR_DIMENSION_ORDER = {true, true, 6, {10, 10}, false};
-static const struct opening FROM_DIMENSION_ORDER = {true, false, 12, {10, 1}, false};
-static const struct opening FROM_NO_ORDER = {false, false, 12, {0, 0.3F}, false};
-static const struct opening FROM_NO_ORDER_GENTLY = {false, false, 16, {0, 0.1F}, false};
+static const struct opening IN_DIMENSION_ORDER = {.orders_by_dimension = true};
+/* Missing links can force turns that dimension order forbids. Without negotiation, few of those
+ * fit. */
+static const struct opening NEAR_DIMENSION_ORDER = {true, 30, 6, {10, 10}, false};
+static const struct opening FROM_DIMENSION_ORDER = {true, 0, 12, {10, 1}, false};
+static const struct opening FROM_NO_ORDER = {false, 0, 12, {0, 0.3F}, false};
+static const struct opening FROM_NO_ORDER_GENTLY = {false, 0, 16, {0, 0.1F}, false};
 static const struct opening FURTHER_OPENINGS[] = {
-    {false, false, 12, {0, 0.3F}, true},
-    {false, false, 16, {0, 0.1F}, true},
-    {false, false, 12, {0, 0.5F}, true},
+    {false, 0, 12, {0, 0.3F}, true},
+    {false, 0, 16, {0, 0.1F}, true},
+    {false, 0, 12, {0, 0.5F}, true},
 };
 
 struct negotiator {
@@ -53,7 +55,8 @@ struct negotiator {
     struct route_costs costs;
     struct route_terms terms;
     bool presses_peak;
-    uint32_t stride; /* each round routes one in so many destinations */
+    bool leaves_gaps; /* some computers have no route in dimension order */
+    uint32_t stride;  /* each round routes one in so many destinations */
 };
 
 /* A large fabric negotiates on a sample of destinations, at least one for every two switches. */
@@ -139,20 +142,42 @@ static bool has_further_lids(const struct route_dests *dests)
     return dests->count && dests->all[dests->count - 1].offset;
 }
 
+static bool note_gaps(void *context, const struct route_sink_tree *tree)
+{
+    const struct route_switch *switches = tree->graph->switches;
+    struct negotiator *negotiator = context;
+
+    ROUTE_EACH_SWITCH(at, tree->graph) {
+        negotiator->leaves_gaps |= switches[at].hosts && !route_sink_delivers(tree, at) &&
+                                   switches[at].component == switches[tree->dest->egress].component;
+    }
+    return true;
+}
+
 /* Negotiation never finds so good an order on a large torus. A detour would cut others off from
  * their paths, so loads only break ties. */
 static void follow_dimensions(struct negotiator *negotiator)
 {
-    negotiator->terms.penalty = ROUTE_PROHIBITIVE;
-    negotiator->terms.is_rough = true;
-    negotiator->costs = route_costs_now(negotiator->router, ROUTE_KNEE_TO_HOLD_PEAK);
-    negotiator->costs.scale *= TIE_BREAK;
-    negotiator->costs.knee = INFINITY;
-    route_task_run(negotiator->router, &(struct route_task){route_anew, NULL, negotiator}, 0, 1);
+    struct route_task task = {route_anew, note_gaps, negotiator};
+
+    negotiator->terms = route_in_dimension_order(negotiator->terms.dimensions);
+    for (unsigned round = 0; round < TIE_BREAK_ROUNDS; round++) {
+        negotiator->costs = route_costs_now(negotiator->router, ROUTE_KNEE_TO_HOLD_PEAK);
+        negotiator->costs.scale *= TIE_BREAK;
+        negotiator->costs.knee = INFINITY;
+        route_task_run(negotiator->router, &task, 0, 1);
+    }
 }
 
-/* The LFTs must be empty. They still need route_repair() afterwards. */
-static enum route_grid_kind lay_routes(struct route_router *router, const struct opening *opening)
+/* How the routes were laid. */
+struct layout {
+    enum route_grid_kind grid;
+    bool follows_dimensions;
+    bool leaves_gaps;
+};
+
+/* The LFTs must be empty. They still need route_complete() afterwards. */
+static struct layout lay_routes(struct route_router *router, const struct opening *opening)
 {
     struct negotiator negotiator = {router, .stride = choose_stride(router)};
     unsigned workers = route_task_workers(router);
@@ -162,20 +187,24 @@ static enum route_grid_kind lay_routes(struct route_router *router, const struct
     /* Dimension order would leave a port's LIDs too few paths to differ in. */
     if (opening->orders_by_dimension && !has_further_lids(&router->dests))
         grid = route_order_by_dimension(router);
-    negotiator.terms.dimensions = opening->shuns_turns_back ? grid.dimensions : NULL;
+    if (opening->orders_by_dimension && grid.kind == ROUTE_NO_GRID)
+        opening = &FROM_NO_ORDER;
+    /* Further lanes leave room for turns that spread the traffic of a missing link. */
+    if (!opening->rounds && grid.kind == ROUTE_DAMAGED_GRID && router->graph.lanes > 1)
+        opening = &NEAR_DIMENSION_ORDER;
+    negotiator.terms.dimensions = grid.dimensions;
+    negotiator.terms.turn_back = opening->turn_back;
     for (unsigned worker = 0; worker < workers; worker++)
         negotiator.layers[worker] = route_layer_create(router);
     route_find_escape_tree(router);
-    if (grid.kind == ROUTE_NO_GRID)
-        negotiate(&negotiator, opening->orders_by_dimension ? &FROM_NO_ORDER : opening);
-    else if (grid.kind == ROUTE_DAMAGED_GRID)
+    if (opening->rounds)
         negotiate(&negotiator, opening);
     else
         follow_dimensions(&negotiator);
     for (unsigned worker = 0; worker < workers; worker++)
         route_layer_free(negotiator.layers[worker]);
     free(grid.dimensions);
-    return grid.kind;
+    return (struct layout){grid.kind, !opening->rounds, negotiator.leaves_gaps};
 }
 
 /* ---- Local search ---- */
@@ -189,6 +218,12 @@ static enum route_grid_kind lay_routes(struct route_router *router, const struct
 /* After so many steps, a pass must lower the peak load to this share to earn another. */
 #define CHEAP_STEPS 80000000U
 #define LOWER_PEAK 0.98
+
+static void free_unused_deps(struct route_router *router)
+{
+    route_update_usage(router);
+    route_repair(router, false);
+}
 
 /* Returns the gain for each pair of hosts. */
 static float search_once(struct route_router *router, uint64_t *steps)
@@ -209,9 +244,7 @@ void route_search_locally(struct route_router *router)
 
     route_count_shifts(router);
     for (unsigned pass = 0; pass < MOST_PASSES && steps < MOST_STEPS && goes_on; pass++) {
-        /* This frees the dependencies that no route takes any longer. */
-        route_update_usage(router);
-        route_repair(router, false);
+        free_unused_deps(router);
 
         double before = route_peak_load(&router->graph, router->usage.loads);
         struct route_lfts last = route_checkpoint(router);
@@ -224,6 +257,48 @@ void route_search_locally(struct route_router *router)
         route_lfts_free(&last);
     }
     route_shifts_free(&router->shifts);
+}
+
+/* ---- Relief of the busiest links ---- */
+
+/* Local search with costs so steep that only a route over one of the busiest links can gain enough
+ * to move. */
+#define RELIEF_KNEE 0.95F
+#define RELIEF_STEEPNESS 10000.0F
+#define LEAST_RELIEF 100.0F
+
+static void relieve_once(struct route_router *router)
+{
+    struct route_improver improver = route_improver_create(router, LEAST_RELIEF);
+
+    improver.costs = route_costs_now(router, RELIEF_KNEE);
+    improver.costs.steepness = RELIEF_STEEPNESS;
+    for (uint32_t i = 0; i < router->dests.count && !route_is_cancelled(router->job); i++) {
+        if (!router->dests.all[i].weight)
+            continue;
+        route_open(router, &router->dests.all[i]);
+        route_improve(&improver, &router->tree);
+        route_close(router);
+    }
+    route_improver_free(&improver);
+}
+
+static void relieve_peak(struct route_router *router)
+{
+    bool goes_on = true;
+
+    for (unsigned pass = 0; pass < MOST_PASSES && goes_on; pass++) {
+        double before = route_peak_load(&router->graph, router->usage.loads);
+        struct route_lfts last = route_checkpoint(router);
+
+        relieve_once(router);
+        goes_on = route_peak_load(&router->graph, router->usage.loads) < LOWER_PEAK * before;
+        if (goes_on)
+            free_unused_deps(router);
+        else
+            route_roll_back(router, &last);
+        route_lfts_free(&last);
+    }
 }
 
 /* ---- From scratch ---- */
@@ -251,16 +326,32 @@ static bool is_well_balanced(const struct route_router *router)
     return times_the_mean <= (router->graph.lanes > 1 ? 1.5 : 2);
 }
 
-/* The peak load must fall by a larger share than shift bandwidth does. */
-static bool is_better(const struct route_router *router, double peak, double shifts)
+/* With the loads raised by 'handicap', the peak must fall by a larger share than shift bandwidth
+ * does. */
+static bool is_better(const struct route_router *router, double handicap, double peak,
+                      double shifts)
 {
-    double now = route_peak_load(&router->graph, router->usage.loads);
+    double now = handicap * route_peak_load(&router->graph, router->usage.loads);
 
     return now <= peak && now * shifts < peak * route_shift_bandwidth(router, &router->lfts);
 }
 
-/* Routes again from scratch, and goes back to the present routes unless the new are better. */
-static void try_opening(struct route_router *router, const struct opening *opening)
+/* A turn against dimension order can close a cycle with a ring that a later cut turns into a line,
+ * and working routes must then give way. So on one lane, such turns serve only to lower the peak.
+ */
+static void refine(struct route_router *router, struct layout layout)
+{
+    route_complete(router);
+    if (!layout.follows_dimensions || router->graph.lanes > 1)
+        route_search_locally(router);
+    if (router->graph.lanes == 1)
+        relieve_peak(router);
+}
+
+/* Routes again from scratch, and goes back to the present routes unless the new are better. Once
+ * they are, the handicap is 1. */
+static void try_opening(struct route_router *router, const struct opening *opening,
+                        double *handicap)
 {
     double peak = route_peak_load(&router->graph, router->usage.loads);
     double shifts = route_shift_bandwidth(router, &router->lfts);
@@ -272,13 +363,13 @@ static void try_opening(struct route_router *router, const struct opening *openi
         route_cdg_free(&router->cdg);
         router->cdg = route_cdg_create(&router->graph);
         router->escape.root = ROUTE_NONE;
-        lay_routes(router, opening);
-        route_complete(router);
-        route_search_locally(router);
+        refine(router, lay_routes(router, opening));
     }
-    if (route_is_cancelled(router->job) || !is_better(router, peak, shifts)) {
+    if (route_is_cancelled(router->job) || !is_better(router, *handicap, peak, shifts)) {
         router->escape.root = root;
         route_roll_back(router, &best);
+    } else {
+        *handicap = 1;
     }
     route_lfts_free(&best);
 }
@@ -293,26 +384,55 @@ static size_t count_further_openings(const struct route_router *router)
     return CS_MIN(LINKS_VISITED_FURTHER / work, CS_COUNT(FURTHER_OPENINGS));
 }
 
+/* Routes in dimension order change little with the next fault, and negotiated ones completely. So
+ * those must be this much better to replace them. */
+#define HANDICAP 1.25
+#define HANDICAP_WITH_GAPS 1.05
+/* Filling the gaps may raise the peak load this much before a negotiation is worth its time. */
+#define BEARABLE_RISE 1.4
+#define BEARABLE_RISE_IF_SMALL 1.1
+
+static double handicap_against(struct layout layout)
+{
+    if (!layout.follows_dimensions)
+        return 1;
+    return layout.leaves_gaps ? HANDICAP_WITH_GAPS : HANDICAP;
+}
+
+static void route_any_shape(struct route_router *router)
+{
+    struct layout layout = lay_routes(router, &IN_DIMENSION_ORDER);
+    bool is_grid = layout.grid != ROUTE_NO_GRID, is_small = choose_stride(router) == 1;
+    double bearable = route_peak_load(&router->graph, router->usage.loads) *
+                      (is_small ? BEARABLE_RISE_IF_SMALL : BEARABLE_RISE);
+    double handicap = handicap_against(layout);
+
+    refine(router, layout);
+    if (layout.grid == ROUTE_WHOLE_GRID)
+        return;
+
+    bool stands = layout.follows_dimensions &&
+                  route_peak_load(&router->graph, router->usage.loads) <= bearable;
+    if (layout.follows_dimensions && !stands)
+        try_opening(router, &NEAR_DIMENSION_ORDER, &handicap);
+    /* Where a negotiation ends is partly chance, and a small fabric has time for more. */
+    if (!is_small)
+        return;
+    if (!stands && is_grid && !is_well_balanced(router))
+        try_opening(router, &FROM_DIMENSION_ORDER, &handicap);
+    if (!stands && !is_well_balanced(router))
+        try_opening(router, is_grid ? &FROM_NO_ORDER : &FROM_NO_ORDER_GENTLY, &handicap);
+    for (size_t i = 0; i < count_further_openings(router); i++)
+        try_opening(router, &FURTHER_OPENINGS[i], &handicap);
+}
+
 void route_initial(struct route_router *router)
 {
     empty_lfts(router);
     if (route_is_cancelled(router->job))
         return;
-    if (router->shape.levels) {
+    if (router->shape.levels)
         route_initial_tree(router);
-        return;
-    }
-
-    enum route_grid_kind kind = lay_routes(router, &NEAR_DIMENSION_ORDER);
-    route_complete(router);
-    route_search_locally(router);
-    /* Where a negotiation ends is partly chance, and a small fabric has time for more. */
-    if (choose_stride(router) > 1 || kind == ROUTE_WHOLE_GRID)
-        return;
-    if (kind == ROUTE_DAMAGED_GRID && !is_well_balanced(router))
-        try_opening(router, &FROM_DIMENSION_ORDER);
-    if (!is_well_balanced(router))
-        try_opening(router, kind == ROUTE_DAMAGED_GRID ? &FROM_NO_ORDER : &FROM_NO_ORDER_GENTLY);
-    for (size_t i = 0; i < count_further_openings(router); i++)
-        try_opening(router, &FURTHER_OPENINGS[i]);
+    else
+        route_any_shape(router);
 }

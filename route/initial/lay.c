@@ -9,8 +9,6 @@ enum {
     BUCKETS = 1024
 };
 
-#define AGAINST_DIMENSIONS 30.0F
-
 /* In a bucket's list. A switch may be in several. */
 struct waiting {
     uint32_t at;
@@ -81,8 +79,9 @@ static inline float penalty_of(const struct route_layer *layer, uint32_t link)
         any |= is_backward(layer, after[1]);
 
     const uint8_t *dimensions = layer->terms.dimensions;
-    bool is_against = dimensions && count && dimensions[link] > dimensions[after[0].out];
-    return (float)any * layer->terms.penalty + (is_against ? AGAINST_DIMENSIONS : 0);
+    bool turns_back = dimensions && count && dimensions[after[0].out] &&
+                      dimensions[link] > dimensions[after[0].out];
+    return (any ? layer->terms.penalty : 0) + (turns_back ? layer->terms.turn_back : 0);
 }
 
 static void enqueue(struct route_layer *layer, uint32_t at, uint32_t link, float key)
@@ -204,7 +203,7 @@ void route_lay(struct route_layer *layer, struct route_sink_tree *tree,
         layer->has_route[at] = false;
     }
     enqueue(layer, tree->dest->egress, ROUTE_NONE, 0);
-    while (left--)
-        settle(layer, dequeue(layer));
+    for (uint32_t at; left-- && (at = dequeue(layer)) != ROUTE_NONE;)
+        settle(layer, at);
     route_sink_trace(tree);
 }

@@ -6,14 +6,19 @@
 
 #include "route/core/cost.h"
 
-/* A penalty that is paid only where there is no other way. */
-#define ROUTE_PROHIBITIVE 200.0F
-
+/* A switch gets no route if each would cost an infinite penalty. */
 struct route_terms {
     float penalty;             /* for a backward dependency */
-    const uint8_t *dimensions; /* for each link, or NULL; a turn to a lower one costs much too */
+    const uint8_t *dimensions; /* for each link, or NULL */
+    float turn_back;           /* the penalty for a turn to a lower dimension, other than 0 */
     bool is_rough;             /* only hops, others' loads and penalties count, which is quicker */
 };
+
+/* For channels that are in dimension order. */
+static inline struct route_terms route_in_dimension_order(const uint8_t *dimensions)
+{
+    return (struct route_terms){INFINITY, dimensions, INFINITY, true};
+}
 
 /* Scratch space for one thread. */
 struct route_layer;
