@@ -80,7 +80,9 @@ def compare(sim: Simulator, fm: Daemon, schedule: Schedule, rivals: dict[str, Ro
         print(f"  {figure:32}{''.join(f'{column[figure]:15.3f}' for column in columns.values())}"
               f"{target:9.3f}  {verdict(results[-1])}")
     results.append(not outcome.others_moved and outcome.is_restored and sim.check()["passed"])
-    print(f"  {outcome.changes} adds and removes moved {outcome.others_moved} routes of other jobs;"
+    busy = statistics.fmean(sum(map(len, jobs)) for jobs, _ in outcome.moments)
+    print(f"  {busy / len(before.cabling.servers):.0%} full; {outcome.changes} changes moved"
+          f" {outcome.others_moved} routes of other jobs;"
           f" the tables are {'' if outcome.is_restored else 'NOT '}as before"
           f"  {verdict(results[-1])}\n", flush=True)
     return all(results)

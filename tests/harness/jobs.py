@@ -118,7 +118,7 @@ def shares_of(flows_by_job: list[list[Path]]) -> Shares:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Keeps the cluster as full as 'fill' allows. A job gets free servers at random."""
+    """Jobs start on random free servers until 'fill' is reached, or the next one does not fit."""
     sizes: tuple[int, int]
     in_name_order: bool
     turnovers: float
@@ -129,20 +129,24 @@ class Schedule:
         """A job's number; its servers, or None as it ends; whether the cluster is then full."""
         chance = random.Random(self.seed)
         free = sorted(servers)
-        total, reserve = len(free), round((1 - self.fill) * len(free))
+        total = len(free)
         running: dict[int, list[str]] = {}
         number = placed = 0
+        size = chance.randint(*self.sizes)
+
+        def is_full() -> bool:
+            return size > len(free) or total - len(free) >= self.fill * total
+
         while placed < (1 + self.turnovers) * total:
-            while (room := len(free) - reserve) >= self.sizes[0]:
-                job = chance.sample(free, min(chance.randint(*self.sizes), room))
-                free = sorted(set(free) - set(job))
-                number, placed = number + 1, placed + len(job)
-                running[number] = sorted(job) if self.in_name_order else job
-                yield number, running[number], room - len(job) < self.sizes[0]
-            # Several end, or each new job would take the size of the last.
-            for ended in chance.sample(sorted(running), min(2, len(running))):
+            while is_full():
+                ended = chance.choice(sorted(running))
                 free = sorted(free + running.pop(ended))
                 yield ended, None, False
+            job = chance.sample(free, size)
+            free = sorted(set(free) - set(job))
+            number, placed, size = number + 1, placed + size, chance.randint(*self.sizes)
+            running[number] = sorted(job) if self.in_name_order else job
+            yield number, running[number], is_full()
         for ended in running:
             yield ended, None, False
 
