@@ -157,14 +157,14 @@ static void plan_rails(struct plan *plan)
     }
 
     unsigned leaves = (unsigned)plan->switch_count;
-    unsigned spines = CS_MIN((leaves + 1) / 2, unit);
-    while (unit % spines)
+    unsigned spines = 1;
+    while (spines < unit && (unit % spines || 2 * spines < leaves))
         spines++;
     for (unsigned i = 0; i < spines; i++)
         add_switch(plan, 0, "spine%02u", i + 1);
     for (unsigned leaf = 0; leaf < leaves && !plan->too_big; leaf++) {
         for (unsigned uplink = 0; uplink < unit; uplink++)
-            add_link(plan, leaf, leaves + uplink / (unit / spines));
+            add_link(plan, leaf, leaves + uplink * spines / unit);
     }
 }
 
