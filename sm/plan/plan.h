@@ -27,11 +27,20 @@ struct sm_routes {
     enum sm_routes_state state;
     struct route_tables tables;
     unsigned lanes;
-    bool by_choice; /* they move working routes, to balance */
+    bool by_choice;    /* they move working routes, to balance */
+    bool for_workload; /* and only those of one workload */
+};
+
+/* What other routes have done since the workloads last looked. */
+struct sm_route_news {
+    bool has_other_loads; /* the router is another, or its LIDs or LFTs are */
+    bool is_rerouted;
+    bool is_laid_anew;
 };
 
 /* What lasts from one routing to the next. */
 struct sm_routing {
+    struct sm_route_news news;
     struct route_hints hints;
     bool hints_are_stale;            /* they were found in a model that was taken back */
     struct cs_error unused_hints[2]; /* what is to be said of Roots and HostOrder, or "" */
