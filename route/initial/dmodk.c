@@ -46,7 +46,7 @@ static void add_switch(struct builder *builder, uint32_t at)
     ROUTE_EACH_LINK_OF(link, builder->graph, at) {
         uint32_t to = builder->graph->links[link].to;
 
-        if (levels[to] > levels[at])
+        if (levels[to] > levels[at] && !route_shape_is_outlying(builder->shape, to))
             builder->parents[part_of(builder->parents, to)] = part_of(builder->parents, at);
     }
 }
@@ -86,10 +86,10 @@ static struct plane *find_planes(const struct route_graph *graph, const struct r
 
     ROUTE_EACH_SWITCH(at, graph)
         builder.parents[at] = at;
-    for (uint32_t end = count, end_above = count; end > 0;) {
+    for (uint32_t end = count, end_above = count; end > shape->outlying_count;) {
         uint32_t first = end - 1;
 
-        while (first &&
+        while (first > shape->outlying_count &&
                shape->levels[shape->upward[first - 1]] == shape->levels[shape->upward[first]])
             first--;
         add_level(&builder, first, end, end_above);
@@ -137,40 +137,6 @@ struct dmodk {
     uint8_t *hops;     /* the same by up/down paths, where there is none down */
     size_t row_size;
 };
-
-/* Gives each LID its number d. Computers are numbered leaf by leaf, so that those of one leaf get
- * different downward paths even if their names are far apart. A port's further LIDs take the
- * next. */
-static void number_lids(struct dmodk *dmodk)
-{
-    const struct route_dests *dests = &dmodk->router->dests;
-    uint32_t *numbers = cs_alloc(dmodk->graph->switch_count, sizeof(*numbers));
-    uint32_t *by_lid = cs_alloc(dmodk->router->job->top + 1, sizeof(*by_lid));
-    uint32_t *sizes = cs_alloc(dmodk->graph->switch_count, sizeof(*sizes));
-    uint32_t lids = 0, computers = 0, others = dests->computer_count;
-
-    for (uint32_t i = 0; i < dests->count; i++)
-        sizes[dests->all[i].egress]++;
-    for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++) {
-        struct range *range = &dmodk->ranges[dest->egress];
-        uint32_t *number = &by_lid[dest->lid];
-
-        if (range->first == range->end) {
-            *range = (struct range){lids, lids};
-            lids += sizes[dest->egress];
-            numbers[dest->egress] = computers;
-            computers += dmodk->graph->switches[dest->egress].computers;
-        }
-        if (dest->offset)
-            *number = by_lid[dest->lid - dest->offset] + dest->offset;
-        else
-            *number = dest->rank == ROUTE_NONE ? others++ : numbers[dest->egress]++;
-        dmodk->lids[range->end++] = (struct numbered_lid){dest->lid, *number};
-    }
-    free(sizes);
-    free(by_lid);
-    free(numbers);
-}
 
 static void take_shorter(uint8_t *restrict row, const uint8_t *restrict next, size_t size)
 {
@@ -241,10 +207,12 @@ static int in_uplink_order(const void *left, const void *right)
 
 static void list_exits(const struct dmodk *dmodk, uint32_t at, bool up, struct exits *exits)
 {
+    bool by_plane = up && !route_shape_is_outlying(dmodk->shape, at);
+
     exits->count = 0;
     ROUTE_EACH_LINK_OF(id, dmodk->graph, at) {
         const struct route_link *link = &dmodk->graph->links[id];
-        struct exit exit = {link->to, up ? dmodk->planes[link->to].number : 0, 0, link->port};
+        struct exit exit = {link->to, by_plane ? dmodk->planes[link->to].number : 0, 0, link->port};
 
         if (route_shape_is_above(dmodk->shape, link->to, at) != up)
             continue;
@@ -261,7 +229,7 @@ static void find_strides(struct dmodk *dmodk)
 
     ROUTE_EACH_SWITCH(at, dmodk->graph)
         dmodk->strides[at] = 1;
-    ROUTE_EACH_SWITCH(i, dmodk->graph) {
+    for (uint32_t i = dmodk->shape->outlying_count; i < dmodk->graph->switch_count; i++) {
         uint32_t at = dmodk->shape->upward[i];
         uint32_t neighbours = 0;
 
@@ -345,6 +313,136 @@ static uint8_t *plan_uplinks(const struct dmodk *dmodk, uint32_t at, const struc
     return uplinks;
 }
 
+/* ---- The numbers ---- */
+
+static uint32_t period_of(const struct dmodk *dmodk, uint32_t at, uint32_t *parent)
+{
+    struct exits up;
+    uint32_t period;
+
+    list_exits(dmodk, at, true, &up);
+    free(plan_uplinks(dmodk, at, &up, &period));
+    *parent = up.count ? up.all[0].to : at;
+    return period;
+}
+
+/* The leaves that share spines. A number's residue modulo 'period' decides its link from a core. */
+struct pod {
+    uint32_t period;
+    uint32_t count; /* of its numbers */
+    uint32_t *uses; /* for each residue */
+};
+
+/* For each switch, the one that stands for its pod. */
+static uint32_t *find_pods(const struct dmodk *dmodk)
+{
+    uint32_t *pods = cs_alloc(dmodk->graph->switch_count, sizeof(*pods));
+    const struct route_shape *shape = dmodk->shape;
+
+    ROUTE_EACH_SWITCH(at, dmodk->graph)
+        pods[at] = at;
+    ROUTE_EACH_SWITCH(at, dmodk->graph) {
+        if (shape->levels[at] || route_shape_is_spare(shape, dmodk->graph, at))
+            continue;
+        ROUTE_EACH_CABLE_OF(link, dmodk->graph, at) {
+            uint32_t to = dmodk->graph->links[link].to;
+
+            if (!route_shape_is_outlying(shape, to))
+                pods[part_of(pods, at)] = part_of(pods, to);
+        }
+    }
+    ROUTE_EACH_SWITCH(at, dmodk->graph)
+        pods[at] = part_of(pods, at);
+    return pods;
+}
+
+/* If a pod's leaves are not consecutive in the host order, some of its numbers would share a link
+ * from a core while others idle. Those move on by a multiple of 'step', which keeps their spine. */
+static uint32_t place_in_pod(struct pod *pod, uint32_t number, uint32_t step)
+{
+    uint32_t best = number;
+
+    for (uint32_t next = number + step;
+         pod->uses[best % pod->period] > pod->count / pod->period && next < number + pod->period;
+         next += step)
+        best = pod->uses[next % pod->period] < pod->uses[best % pod->period] ? next : best;
+    pod->uses[best % pod->period]++;
+    pod->count++;
+    return best;
+}
+
+/* Computers are numbered leaf by leaf, so that those of one leaf get different downward paths even
+ * if their names are far apart. Service hosts get no number here, as they would leave gaps. Returns
+ * the next number. */
+static uint32_t number_computers(const struct dmodk *dmodk, uint32_t *by_lid)
+{
+    const struct route_graph *graph = dmodk->graph;
+    const struct route_dests *dests = &dmodk->router->dests;
+    bool *is_service = route_find_service_hosts(graph, dests, dmodk->shape);
+    uint32_t *firsts = cs_alloc(graph->switch_count + 1, sizeof(*firsts));
+    uint32_t *ranks = route_ranks_by_switch(graph, dests, is_service, firsts);
+    uint32_t *pod_of = find_pods(dmodk);
+    struct pod *pods = cs_alloc(graph->switch_count, sizeof(*pods));
+    uint32_t number = 0;
+
+    for (uint32_t rank = 0; rank < dests->computer_count; rank++) {
+        uint32_t at = dests->all[rank].egress, spine, core;
+        struct pod *pod = &pods[pod_of[at]];
+
+        /* A leaf takes the place of its middle computer, which no stray name moves far. */
+        if (firsts[at] == firsts[at + 1] || ranks[(firsts[at] + firsts[at + 1]) / 2] != rank)
+            continue;
+
+        uint32_t step = period_of(dmodk, at, &spine);
+        if (!pod->uses) {
+            pod->period =
+                CS_MIN(period_of(dmodk, spine, &core) * dmodk->strides[spine], MOST_STRIDE);
+            pod->uses = cs_alloc(pod->period, sizeof(*pod->uses));
+        }
+        for (uint32_t i = firsts[at]; i < firsts[at + 1]; i++)
+            by_lid[dests->all[ranks[i]].lid] = place_in_pod(pod, number++, step);
+    }
+    ROUTE_EACH_SWITCH(at, graph)
+        free(pods[at].uses);
+    free(pods);
+    free(pod_of);
+    free(ranks);
+    free(firsts);
+    free(is_service);
+    return number;
+}
+
+/* Gives each LID its number d. A port's further LIDs take the next. */
+static void number_lids(struct dmodk *dmodk)
+{
+    const struct route_dests *dests = &dmodk->router->dests;
+    uint32_t *by_lid = cs_alloc(dests->top + 1, sizeof(*by_lid));
+    uint32_t *sizes = cs_alloc(dmodk->graph->switch_count, sizeof(*sizes));
+
+    for (uint32_t i = 0; i < dests->count; i++) {
+        by_lid[dests->all[i].lid] = ROUTE_NONE;
+        sizes[dests->all[i].egress]++;
+    }
+
+    uint32_t lids = 0, others = number_computers(dmodk, by_lid);
+    for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++) {
+        struct range *range = &dmodk->ranges[dest->egress];
+        uint32_t *number = &by_lid[dest->lid];
+
+        if (range->first == range->end) {
+            *range = (struct range){lids, lids};
+            lids += sizes[dest->egress];
+        }
+        if (*number == ROUTE_NONE)
+            *number = dest->offset ? by_lid[dest->lid - dest->offset] + dest->offset : others++;
+        dmodk->lids[range->end++] = (struct numbered_lid){dest->lid, *number};
+    }
+    free(sizes);
+    free(by_lid);
+}
+
+/* ---- The tables ---- */
+
 /* A switch's uplinks, and the residues that each takes. */
 struct uplinks {
     struct exits up;
@@ -419,9 +517,9 @@ void route_dmodk(const struct route_router *router, struct route_lfts *lfts)
         .row_size = row_size,
     };
 
-    number_lids(&dmodk);
     count_all_hops(&dmodk);
     find_strides(&dmodk);
+    number_lids(&dmodk);
     cs_parallel(route_workers(router->job, (uint64_t)count * dests->count), count, route_one_switch,
                 &dmodk);
     for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++)

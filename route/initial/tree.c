@@ -1,27 +1,258 @@
 /* A fat tree's routes from scratch: D-mod-k, and local search where that leaves the loads uneven.
- */
+ *
+ * Spare switches and service hosts would upset both. So the tree is routed without them, and they
+ * are added to its routes afterwards. */
 #include "route/initial/initial.h"
 
+#include "cs/alloc.h"
+#include "route/core/cost.h"
 #include "route/repair/repair.h"
 
-/* A fat tree with spare links has uneven loads, and yet D-mod-k may be the best there is. */
-static void search_if_it_helps(struct route_router *router)
-{
-    double peak = route_peak_load(&router->graph, router->usage.loads);
-    double shifts = route_shift_bandwidth(router, &router->lfts);
-    struct route_lfts dmodk = route_checkpoint(router);
+#include <stdlib.h>
 
+/* ---- Relieving the busiest links ---- */
+
+#define LEAST_GAIN 0.01F
+#define STEEP 100.0F
+#define NEAR_THE_FLOOR 1.1
+#define LOWER_PEAK 0.99
+#define RUN_UP 0.97 /* the cost starts to climb below the load that links are to keep to */
+
+enum {
+    MOST_PASSES = 8,
+    SPREADING_PASSES = 2,
+};
+
+static double peak_of(const struct route_router *router)
+{
+    return route_peak_load(&router->graph, router->usage.loads);
+}
+
+/* Improves the routes to the marked destinations, at a cost that climbs steeply from that load. */
+static void relieve(struct route_router *router, const bool *is_marked, double knee)
+{
+    struct route_improver improver = route_improver_create(router, LEAST_GAIN);
+
+    improver.costs.knee = (float)knee * improver.costs.scale;
+    improver.costs.steepness = STEEP;
+    for (uint32_t i = 0; i < router->dests.count && !route_is_cancelled(router->job); i++) {
+        if (!is_marked[i])
+            continue;
+        route_open(router, &router->dests.all[i]);
+        route_improve(&improver, &router->tree);
+        route_close(router);
+    }
+    route_improver_free(&improver);
+}
+
+/* Marks the destinations that are forwarded over a link with more than that load. */
+static void mark_above(const struct route_router *router, double load, bool *is_marked)
+{
+    const struct route_graph *graph = &router->graph;
+    const struct route_dests *dests = &router->dests;
+
+    for (uint32_t i = 0; i < dests->count; i++)
+        is_marked[i] = false;
+    ROUTE_EACH_SWITCH(at, graph) {
+        ROUTE_EACH_CABLE_OF(link, graph, at) {
+            if ((double)router->usage.loads[link] * graph->links[link].slowness <= load)
+                continue;
+            for (uint32_t i = 0; i < dests->count; i++)
+                is_marked[i] |= dests->all[i].weight && router->lfts.exits[at][dests->all[i].lid] ==
+                                                            graph->links[link].port;
+        }
+    }
+}
+
+/* The load below which a link is not worth relieving: that of a computer's own link, or nearly what
+ * some switch's uplinks must carry on average. */
+static double floor_of(const struct route_router *router)
+{
+    const struct route_graph *graph = &router->graph;
+    double floor = 0;
+
+    for (uint32_t i = 0; i < router->dests.count; i++)
+        floor += router->dests.all[i].weight;
+    ROUTE_EACH_SWITCH(at, graph) {
+        double load = 0, capacity = 0;
+
+        ROUTE_EACH_CABLE_OF(link, graph, at) {
+            if (!route_shape_is_above(&router->shape, graph->links[link].to, at))
+                continue;
+            load += (double)router->usage.loads[link];
+            capacity += 1 / graph->links[link].slowness;
+        }
+        if (load > 0)
+            floor = CS_MAX(floor, NEAR_THE_FLOOR * load / capacity);
+    }
+    return floor;
+}
+
+/* LFTs that the router may go back to, and their figures. */
+struct fallback {
+    struct route_lfts lfts;
+    double peak, shifts;
+};
+
+static struct fallback note_fallback(struct route_router *router)
+{
+    double shifts = route_shift_bandwidth(router, &router->lfts);
+
+    return (struct fallback){route_checkpoint(router), peak_of(router), shifts};
+}
+
+/* A share of the peak load is worth as much as the same share of shift bandwidth. */
+static void keep_the_better(struct route_router *router, struct fallback *fallback)
+{
+    if (peak_of(router) * fallback->shifts >
+        fallback->peak * route_shift_bandwidth(router, &router->lfts))
+        route_roll_back(router, &fallback->lfts);
+    route_lfts_free(&fallback->lfts);
+}
+
+/* Local search leaves a link busy if relieving it makes shifts collide. Yet all-to-all traffic
+ * waits for that one link. */
+static void lower_peak(struct route_router *router, double floor)
+{
+    if (peak_of(router) <= floor || route_is_cancelled(router->job))
+        return;
+
+    struct fallback searched = note_fallback(router);
+    bool *is_marked = cs_alloc(router->dests.count, sizeof(*is_marked));
+    double last = INFINITY;
+
+    route_count_shifts(router);
+    for (unsigned pass = 0;
+         pass < MOST_PASSES && peak_of(router) > floor && peak_of(router) < LOWER_PEAK * last;
+         pass++) {
+        last = peak_of(router);
+
+        double knee = CS_MAX(floor, ROUTE_KNEE_TO_LOWER_PEAK * last);
+        mark_above(router, knee, is_marked);
+        relieve(router, is_marked, RUN_UP * knee);
+    }
+    route_shifts_free(&router->shifts);
+    free(is_marked);
+    keep_the_better(router, &searched);
+}
+
+/* ---- The tree itself ---- */
+
+static void route_whole(struct route_router *router)
+{
+    route_dmodk(router, &router->lfts);
+    route_complete(router);
+    if (route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
+        return;
+
+    /* A fat tree with spare links has uneven loads, and yet D-mod-k may be the best there is. */
+    struct fallback dmodk = note_fallback(router);
     route_search_locally(router);
-    if (route_peak_load(&router->graph, router->usage.loads) >= peak &&
-        route_shift_bandwidth(router, &router->lfts) < shifts)
-        route_roll_back(router, &dmodk);
-    route_lfts_free(&dmodk);
+    lower_peak(router, CS_MIN(floor_of(router), dmodk.peak));
+    keep_the_better(router, &dmodk);
+}
+
+/* ---- Spare switches and service hosts ---- */
+
+static bool is_service_host(const struct route_dest *dest, const bool *is_service)
+{
+    return is_service && dest->rank != ROUTE_NONE && is_service[dest->rank];
+}
+
+/* A copy of the fabric without them, or NULL if it has none. */
+static struct fabric *strip(const struct route_router *router, const bool *is_service)
+{
+    const struct route_graph *graph = &router->graph;
+    const struct route_dests *dests = &router->dests;
+    bool *stays = cs_alloc(graph->switch_count, sizeof(*stays));
+    bool has_any = is_service;
+
+    for (const struct route_dest *dest = dests->all; dest < dests->all + dests->count; dest++)
+        stays[dest->egress] |= dest->weight && !is_service_host(dest, is_service);
+    /* Computers on an outlying switch may need others. */
+    bool strips_outlying = true;
+    ROUTE_EACH_SWITCH(at, graph)
+        strips_outlying &= !(stays[at] && route_shape_is_outlying(&router->shape, at));
+    ROUTE_EACH_SWITCH(at, graph) {
+        if (route_shape_is_outlying(&router->shape, at))
+            stays[at] = !strips_outlying;
+        else
+            stays[at] |= router->shape.levels[at] || router->shape.hangs_from_roots;
+        has_any |= !stays[at] && graph->switches[at].node != FABRIC_NONE;
+    }
+
+    struct fabric *bare = has_any ? fabric_copy(router->job->fabric) : NULL;
+    for (const struct route_dest *dest = dests->all; bare && dest < dests->all + dests->count;
+         dest++) {
+        if (is_service_host(dest, is_service) && !dest->departed)
+            fabric_unlink(bare,
+                          fabric_port_at(bare, graph->switches[dest->egress].node, dest->exit));
+    }
+    ROUTE_EACH_SWITCH(at, graph) {
+        if (bare && !stays[at] && graph->switches[at].node != FABRIC_NONE)
+            fabric_remove_node(bare, graph->switches[at].node);
+    }
+    free(stays);
+    return bare;
+}
+
+/* Copies the routes of the bare tree over the router's. */
+static void take_routes(struct route_router *router, const struct route_router *bare)
+{
+    ROUTE_EACH_SWITCH(from, &bare->graph) {
+        uint32_t at = route_switch_of(&router->graph, bare->graph.switches[from].node);
+
+        for (uint32_t i = 0; i < bare->dests.count; i++) {
+            fabric_lid lid = bare->dests.all[i].lid;
+
+            route_lfts_set(&router->lfts, at, lid, bare->lfts.exits[from][lid]);
+        }
+        if (from == bare->escape.root)
+            router->escape.root = at;
+    }
+}
+
+/* D-mod-k would put a service host's traffic on top of one computer's. It is spread instead, as
+ * far as possible over links that are less busy than the computers' busiest. */
+static void spread_service_hosts(struct route_router *router, const bool *is_service, double peak)
+{
+    bool *is_marked = cs_alloc(router->dests.count, sizeof(*is_marked));
+
+    for (uint32_t i = 0; i < router->dests.count; i++)
+        is_marked[i] = is_service_host(&router->dests.all[i], is_service);
+    for (unsigned pass = 0; pass < SPREADING_PASSES; pass++)
+        relieve(router, is_marked, peak);
+    free(is_marked);
+}
+
+static void route_around(struct route_router *router, const struct route_router *bare,
+                         const bool *is_service)
+{
+    route_dmodk(router, &router->lfts);
+    take_routes(router, bare);
+    route_complete(router);
+    if (is_service && !route_is_cancelled(router->job))
+        spread_service_hosts(router, is_service, peak_of(bare));
 }
 
 void route_initial_tree(struct route_router *router)
 {
-    route_dmodk(router, &router->lfts);
-    route_complete(router);
-    if (!route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
-        search_if_it_helps(router);
+    bool *is_service = route_find_service_hosts(&router->graph, &router->dests, &router->shape);
+    struct fabric *fabric = strip(router, is_service);
+    struct route_job job = *router->job;
+
+    job.fabric = fabric;
+
+    struct route_router *bare = fabric ? route_router_create(&job) : NULL;
+    if (bare && bare->shape.levels) {
+        bare->lfts = route_lfts_empty(&bare->graph, job.top);
+        route_whole(bare);
+        if (!route_is_cancelled(&job))
+            route_around(router, bare, is_service);
+    } else {
+        route_whole(router);
+    }
+    route_router_destroy(bare);
+    fabric_release(fabric);
+    free(is_service);
 }

@@ -69,7 +69,7 @@ static void lose_cable(struct surveyor *surveyor, uint32_t link)
 
 static void lose_switch(struct surveyor *surveyor, uint32_t at)
 {
-    surveyor->graph->switches[at].built_ins = 0;
+    surveyor->graph->switches[at].built_ins = surveyor->graph->switches[at].aggregation_nodes = 0;
     ROUTE_PUT(surveyor->survey->lost_switches, at);
     ROUTE_PUT(surveyor->survey->senders, ((struct route_senders){at, 0}));
     ROUTE_EACH_CABLE_OF(link, surveyor->graph, at)

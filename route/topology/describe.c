@@ -218,59 +218,102 @@ static struct lattice find_lattice(const struct route_graph *graph)
 
 /* ---- The text ---- */
 
+#define OVERSUBSCRIBED 1.1
+
 struct level {
     uint32_t switches;
     uint32_t fewest_up, most_up; /* links, of one switch */
-    uint64_t links_up;
-    bool has_cross_links;
+    double capacity;             /* of the links up, in those of the fastest rate */
 };
 
-static struct level *count_levels(const struct route_graph *graph, const struct route_shape *shape)
+struct census {
+    struct level *levels;
+    uint32_t outlying;
+    double demand; /* of the leaves' computers, likewise */
+    bool has_hosts_on_spines, has_cross_links;
+};
+
+static double demand_of(const struct route_graph *graph, const struct route_switch *leaf)
 {
-    struct level *levels = cs_alloc(shape->level_count, sizeof(*levels));
+    return leaf->computers *
+           (leaf->host_rate && graph->fastest ? (double)leaf->host_rate / graph->fastest : 1);
+}
 
+static void count_switch(const struct route_graph *graph, const struct route_shape *shape,
+                         uint32_t at, uint32_t typical, struct census *census)
+{
+    const struct route_switch *own = &graph->switches[at];
+    struct level *level = &census->levels[shape->levels[at]];
+    double capacity = 0;
+    uint32_t up = 0;
+
+    ROUTE_EACH_CABLE_OF(link, graph, at) {
+        uint32_t to = graph->links[link].to;
+
+        if (route_shape_is_outlying(shape, to))
+            continue;
+        census->has_cross_links |= shape->levels[to] == shape->levels[at];
+        if (shape->levels[to] > shape->levels[at]) {
+            capacity += 1 / graph->links[link].slowness;
+            up++;
+        }
+    }
+    level->switches++;
+    if (shape->levels[at]) {
+        census->has_hosts_on_spines |= own->computers > 0;
+    } else {
+        /* One leaf's spare capacity is of no use to another. */
+        capacity = CS_MIN(capacity, demand_of(graph, own));
+        census->demand += demand_of(graph, own);
+    }
+    level->capacity += capacity;
+    if (shape->levels[at] || !route_is_a_service_leaf(own->computers, typical)) {
+        level->fewest_up = CS_MIN(level->fewest_up, up);
+        level->most_up = CS_MAX(level->most_up, up);
+    }
+}
+
+static struct census take_census(const struct route_graph *graph, const struct route_shape *shape)
+{
+    struct census census = {.levels = cs_alloc(shape->level_count, sizeof(struct level))};
+    uint32_t typical = graph->switches[route_typical_switch(graph)].computers;
+
+    for (uint32_t level = 0; level < shape->level_count; level++)
+        census.levels[level].fewest_up = UINT32_MAX;
     ROUTE_EACH_SWITCH(at, graph) {
-        struct level *level = &levels[shape->levels[at]];
-        uint32_t up = 0;
-
         if (!route_degree(graph, at))
             continue;
-        ROUTE_EACH_CABLE_OF(link, graph, at) {
-            up += shape->levels[graph->links[link].to] > shape->levels[at];
-            level->has_cross_links |= shape->levels[graph->links[link].to] == shape->levels[at];
-        }
-        level->fewest_up = level->switches++ ? CS_MIN(level->fewest_up, up) : up;
-        level->most_up = CS_MAX(level->most_up, up);
-        level->links_up += up;
+        if (route_shape_is_outlying(shape, at))
+            census.outlying++;
+        else
+            count_switch(graph, shape, at, typical, &census);
     }
-    return levels;
+    return census;
 }
 
 static void describe_tree(const struct route_graph *graph, const struct route_shape *shape,
                           FILE *out)
 {
-    struct level *levels = count_levels(graph, shape);
-    uint64_t computers = 0, above_leaves = 0, narrowest = UINT64_MAX;
-    bool is_uneven = false, has_cross_links = false;
+    struct census census = take_census(graph, shape);
+    const struct level *levels = census.levels;
+    double narrowest = census.demand;
+    bool is_uneven = false;
 
     fprintf(out, "fat tree of ");
     for (const struct level *level = levels; level < levels + shape->level_count; level++) {
         fprintf(out, "%s%u", level == levels ? "" : " + ", level->switches);
-        has_cross_links |= level->has_cross_links;
-        is_uneven |= level->fewest_up != level->most_up;
-        narrowest = level->links_up ? CS_MIN(narrowest, level->links_up) : narrowest;
+        is_uneven |= level->fewest_up < level->most_up;
+        narrowest = level->capacity > 0 ? CS_MIN(narrowest, level->capacity) : narrowest;
     }
     fprintf(out, " switches%s", shape->has_given_roots ? " under the given roots" : "");
-    ROUTE_EACH_SWITCH(at, graph) {
-        computers += route_degree(graph, at) ? graph->switches[at].computers : 0;
-        above_leaves += shape->levels[at] ? graph->switches[at].computers : 0;
-    }
-    if (10 * computers / 11 >= narrowest)
-        fprintf(out, ", oversubscribed %.1f:1", (double)computers / (double)narrowest);
+    if (census.outlying)
+        fprintf(out, ", %u more attached", census.outlying);
+    if (census.demand > OVERSUBSCRIBED * narrowest)
+        fprintf(out, ", oversubscribed %.1f:1", census.demand / narrowest);
     fprintf(out, "%s%s%s", is_uneven ? ", some links missing" : "",
-            above_leaves ? ", hosts on spines" : "",
-            has_cross_links ? ", links within a level" : "");
-    free(levels);
+            census.has_hosts_on_spines ? ", hosts on spines" : "",
+            census.has_cross_links ? ", links within a level" : "");
+    free(census.levels);
 }
 
 static void describe_lattice(const struct route_graph *graph, FILE *out)
@@ -297,18 +340,21 @@ static void describe_lattice(const struct route_graph *graph, FILE *out)
 static void describe_features(const struct route_graph *graph, FILE *out)
 {
     uint32_t *seen_by = cs_alloc(graph->switch_count, sizeof(*seen_by));
-    bool has_parallel_links = false, has_mixed_speeds = false, has_aggregation_nodes = false;
+    bool has_parallel_links = false, has_mixed_speeds = false;
+    bool has_aggregation_nodes = false, has_router_nodes = false;
 
     ROUTE_EACH_SWITCH(at, graph) {
-        has_aggregation_nodes |= graph->switches[at].built_ins > 0;
+        has_aggregation_nodes |= graph->switches[at].aggregation_nodes > 0;
+        has_router_nodes |= graph->switches[at].built_ins > graph->switches[at].aggregation_nodes;
         ROUTE_EACH_CABLE_OF(link, graph, at) {
             has_parallel_links |= seen_by[graph->links[link].to] == at + 1;
             seen_by[graph->links[link].to] = at + 1;
             has_mixed_speeds |= graph->links[link].slowness > 1;
         }
     }
-    fprintf(out, "%s%s%s", has_aggregation_nodes ? ", aggregation nodes" : "",
-            has_parallel_links ? ", parallel links" : "", has_mixed_speeds ? ", mixed speeds" : "");
+    fprintf(out, "%s%s%s%s", has_aggregation_nodes ? ", aggregation nodes" : "",
+            has_router_nodes ? ", router nodes" : "", has_parallel_links ? ", parallel links" : "",
+            has_mixed_speeds ? ", mixed speeds" : "");
     free(seen_by);
 }
 

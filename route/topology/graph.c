@@ -39,21 +39,32 @@ bool route_is_routed(const struct fabric *fabric, fabric_port_id port)
            !fabric_port(fabric, fabric_peer(fabric, port))->wanted.unrouted;
 }
 
+static uint32_t rate_of(const struct fabric *fabric, const struct fabric_port *near)
+{
+    return CS_MIN(fabric_link_rate(&near->info),
+                  fabric_link_rate(&fabric_port(fabric, near->peer)->info));
+}
+
 uint8_t route_count_hosts(struct route_switch *at, const struct fabric *fabric)
 {
     uint8_t computers = 0;
+    uint32_t rates = 0;
 
-    at->built_ins = 0;
+    at->built_ins = at->aggregation_nodes = 0;
     FABRIC_EACH_PORT_OF(port, fabric_node(fabric, at->node)) {
         fabric_port_id host = fabric_host_on(fabric, port);
 
         if (host == FABRIC_NONE)
             continue;
-        if (fabric_role_of(fabric_node_of(fabric, host)) == FABRIC_COMPUTER)
-            computers++;
-        else
-            at->built_ins++;
+
+        enum fabric_role role = fabric_role_of(fabric_node_of(fabric, host));
+        computers += role == FABRIC_COMPUTER;
+        rates += role == FABRIC_COMPUTER ? rate_of(fabric, fabric_port(fabric, port)) : 0;
+        at->built_ins += role != FABRIC_COMPUTER;
+        at->aggregation_nodes += role == FABRIC_AGGREGATION_NODE;
     }
+    if (computers)
+        at->host_rate = rates / computers;
     return computers;
 }
 
@@ -81,12 +92,6 @@ static void add_links(struct route_graph *graph, const struct fabric *fabric,
     }
     from->end_link = graph->link_count;
     graph->most_links = CS_MAX(graph->most_links, from->end_link - from->first_link);
-}
-
-static uint32_t rate_of(const struct fabric *fabric, const struct fabric_port *near)
-{
-    return CS_MIN(fabric_link_rate(&near->info),
-                  fabric_link_rate(&fabric_port(fabric, near->peer)->info));
 }
 
 /* A link of unknown rate counts as one of the fastest. */

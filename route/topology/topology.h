@@ -27,12 +27,14 @@ struct route_switch {
     uint32_t first_port; /* into 'link_at_port' */
     uint32_t component;  /* the same for all connected switches */
     fabric_node_id node; /* FABRIC_NONE once it has left; all its links are then lost */
+    uint32_t host_rate;  /* the mean of its computers' links; 0 if not known */
     uint8_t port_count;
     uint8_t lost_links;
     uint8_t hosts;     /* that send traffic: the computers on its ports */
     uint8_t computers; /* those that have a rank */
     uint8_t built_ins; /* aggregation and router nodes, whose traffic does not count */
-    bool is_frozen;    /* its LFT may not be writable */
+    uint8_t aggregation_nodes;
+    bool is_frozen; /* its LFT may not be writable */
 };
 
 /* A port of a switch. */
@@ -72,7 +74,7 @@ void route_graph_free(struct route_graph *graph);
 unsigned route_lanes_for(unsigned wanted);
 void route_graph_find_components(struct route_graph *graph);
 
-/* Sets 'built_ins', and returns how many computers the switch has. */
+/* Notes the switch's built-in nodes and 'host_rate', and returns how many computers it has. */
 uint8_t route_count_hosts(struct route_switch *at, const struct fabric *fabric);
 
 /* Whether routes may use the port's cable. */
@@ -185,13 +187,20 @@ void route_dests_truncate(struct route_dests *dests, uint32_t count);
 const struct route_dest *route_dest_of(const struct route_dests *dests, fabric_lid lid);
 void route_dests_free(struct route_dests *dests);
 
-/* shape.c: whether the fabric is a fat tree, and if so, its levels. */
+/* shape.c: whether the fabric is a fat tree, and if so, its levels.
+ *
+ * A switch that the traffic between leaves has no need of is outlying: a spare, a pod without
+ * computers, or a switch that hangs from a leaf. It counts as below the whole tree, whatever its
+ * level, so no up/down path between leaves passes through it. */
 
 struct route_shape {
     uint32_t *levels; /* for each switch, from 0 at the leaves; NULL unless it is a tree */
-    uint32_t *upward; /* the switches, by level and then by number */
-    uint32_t level_count;
+    uint32_t *upward; /* the outlying switches, farthest first; then by level, and by number */
+    uint32_t *places; /* for each switch: its index in 'upward' */
+    uint32_t outlying_count;
+    uint32_t level_count; /* outlying switches may have higher levels */
     bool has_given_roots;
+    bool hangs_from_roots; /* the levels go by the distance from those, not from the leaves */
 };
 
 struct route_shape route_shape_find(const struct route_job *job, const struct route_graph *graph);
@@ -205,14 +214,42 @@ bool route_shape_fits(const struct route_shape *shape, const struct route_graph 
 void route_describe(const struct route_graph *graph, const struct route_shape *shape,
                     char text[ROUTE_DESCRIPTION_SIZE]);
 
-/* For a tree: whether all links that lead from one level to another are equally busy. */
+/* For a tree: whether all links that lead from one level to another are equally busy. Those of
+ * outlying switches and of leaves without computers do not count. */
 bool route_shape_is_even(const struct route_shape *shape, const struct route_graph *graph,
                          const int64_t *loads);
 
 /* The up/down orientation. Within a level the higher number is above, so no cycle leads only up. */
 static inline bool route_shape_is_above(const struct route_shape *shape, uint32_t a, uint32_t b)
 {
-    return shape->levels[a] != shape->levels[b] ? shape->levels[a] > shape->levels[b] : a > b;
+    return shape->places[a] > shape->places[b];
 }
+
+static inline bool route_shape_is_outlying(const struct route_shape *shape, uint32_t at)
+{
+    return shape->places[at] < shape->outlying_count;
+}
+
+/* Whether it is outlying, or a leaf without computers. */
+static inline bool route_shape_is_spare(const struct route_shape *shape,
+                                        const struct route_graph *graph, uint32_t at)
+{
+    return route_shape_is_outlying(shape, at) ||
+           (!shape->levels[at] && !graph->switches[at].computers && !shape->hangs_from_roots);
+}
+
+/* service.c: the few computers of a tree that break its pattern, such as login, storage and
+ * management hosts. Returns a mark for each rank, to be freed; or NULL if there are none. */
+bool *route_find_service_hosts(const struct route_graph *graph, const struct route_dests *dests,
+                               const struct route_shape *shape);
+
+/* The ranks that are not marked in 'left_out', which may be NULL, switch by switch; to be freed.
+ * 'firsts' has a zero for each switch and one more, and gets the index at which each begins. */
+uint32_t *route_ranks_by_switch(const struct route_graph *graph, const struct route_dests *dests,
+                                const bool *left_out, uint32_t *firsts);
+/* Whether so few computers, beside those of the typical leaf, are all service hosts. */
+bool route_is_a_service_leaf(uint32_t computers, uint32_t typical);
+/* The switch with the median number of computers, as the computers see it. */
+uint32_t route_typical_switch(const struct route_graph *graph);
 
 #endif
