@@ -137,13 +137,14 @@ static bool is_near(const struct route_aim *aim, const struct route_router *rout
 
 bool route_aim_is_plainly_better(struct route_aim *aim, const struct route_router *router)
 {
-    if (!router->shape.levels ||
-        aim->peak_load > route_peak_load(&router->graph, router->usage.loads))
+    bool is_tree = router->shape.levels;
+
+    if (aim->peak_load > route_peak_load(&router->graph, router->usage.loads))
         return false;
     if (aim->shift_bandwidth == 0)
         aim->shift_bandwidth = route_shift_bandwidth(router, &aim->lfts);
 
     double now = route_shift_bandwidth(router, &router->lfts);
-    return aim->shift_bandwidth > FAR_BETTER_SHIFTS * now ||
-           (aim->is_even && aim->shift_bandwidth >= now && is_near(aim, router));
+    return (is_tree && aim->shift_bandwidth > FAR_BETTER_SHIFTS * now) ||
+           ((aim->is_even || !is_tree) && aim->shift_bandwidth >= now && is_near(aim, router));
 }

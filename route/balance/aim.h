@@ -15,7 +15,7 @@ struct route_aim {
     double shift_bandwidth;       /* 0 until it is needed */
     struct route_quality quality; /* valid if 'is_measured' */
     bool is_measured;
-    bool is_pursued; /* routes have begun to move there */
+    unsigned stages; /* searches that have moved routes towards it */
 };
 
 /* Routes the router's fabric from nothing, unless the aim is for that fabric already. There are no
@@ -37,8 +37,8 @@ static inline bool route_falls_short(const struct route_shortfall *shortfall)
     return shortfall->gap > shortfall->bound;
 }
 
-/* For a tree, and at a small part of that cost: whether the aim is far better than the router's
- * LFTs, or is even and takes few moves. */
+/* At a small part of that cost: whether the aim is far better than a tree's LFTs, or no worse and
+ * few moves away. That is not enough on an uneven tree, where any fault leaves few to move. */
 bool route_aim_is_plainly_better(struct route_aim *aim, const struct route_router *router);
 
 #endif

@@ -233,8 +233,14 @@ static void move_by_gain(struct drifter *drifter)
 
 /* ---- One search ---- */
 
-/* Of the gap to the aim. A search that leaves more is not on its way there. */
+/* Of the gap to the aim. Moves by gain that leave more are not on their way there. */
 #define MOST_GAP_LEFT 0.7
+/* Off a tree they take turns that make later repairs worse, so they must close this much of it. */
+#define LEAST_GAP_CLOSED 0.02
+
+enum {
+    MOST_STAGES = 16
+};
 
 static bool has_moves(const struct drifter *drifter)
 {
@@ -282,87 +288,72 @@ static void leap(struct drifter *drifter)
     route_lfts_free(&old);
 }
 
-static bool falls_short(struct drifter *drifter)
+/* Moves by gain are few and pause nothing. They stand if they leave the routes within the bound, or
+ * with at most that gap. Returns whether they do. */
+static bool try_gains(struct drifter *drifter, const struct route_shortfall *before,
+                      double most_gap)
 {
-    struct route_shortfall shortfall = route_aim_compare(drifter->aim, drifter->router);
+    struct route_router *router = drifter->router;
+    struct route_lfts start = route_checkpoint(router);
 
-    return route_falls_short(&shortfall);
-}
-
-/* Whether the moves so far have brought the routes within the bound, or well on towards it. */
-static bool has_closed_in(struct drifter *drifter, const struct route_shortfall *before)
-{
-    if (!has_moves(drifter))
-        return false;
-
-    struct route_shortfall after = route_aim_compare(drifter->aim, drifter->router);
-    return !route_falls_short(&after) || after.gap <= MOST_GAP_LEFT * before->gap;
-}
-
-/* Each stage frees the dependencies of the routes that it moves, so the next may get further. A
- * tree's old and new routes mix well, and a leap to even loads seldom pauses a host's route. */
-static void pursue_on_tree(struct drifter *drifter)
-{
-    drifter->aim->is_pursued = true;
-    if (all_follow_aim(drifter))
-        return;
-    drifter->moves->are_the_last = move_towards_aim(drifter, false);
-    if (!has_moves(drifter) && (drifter->aim->is_even || falls_short(drifter)))
-        leap(drifter);
-}
-
-/* Elsewhere a mixture can be worse than either. */
-static void pursue_elsewhere(struct drifter *drifter, const struct route_shortfall *before)
-{
-    struct route_lfts start = route_checkpoint(drifter->router);
-
-    drifter->moves->are_the_last = move_towards_aim(drifter, false);
-    if (!has_closed_in(drifter, before)) {
-        take_back(drifter, &start);
-        leap(drifter);
-    }
-    route_lfts_free(&start);
-}
-
-/* Moves by gain are few and pause nothing, so they are tried first. Returns whether they stand. */
-static bool try_gains(struct drifter *drifter, const struct route_shortfall *before)
-{
-    struct route_lfts start = route_checkpoint(drifter->router);
-
-    move_by_gain(drifter);
+    most_gap = CS_MAX(most_gap, before->bound);
+    if (!router->shape.levels)
+        most_gap = CS_MIN(most_gap, before->gap - LEAST_GAP_CLOSED);
+    if (most_gap >= 0)
+        move_by_gain(drifter);
     /* A step that the next search would take back is not taken. */
-    if (has_moves(drifter) && (route_aim_is_plainly_better(drifter->aim, drifter->router) ||
-                               !has_closed_in(drifter, before)))
+    if (has_moves(drifter) && (route_aim_is_plainly_better(drifter->aim, router) ||
+                               route_aim_compare(drifter->aim, router).gap > most_gap))
         take_back(drifter, &start);
     route_lfts_free(&start);
     return has_moves(drifter);
 }
 
+/* For routes that are good enough already, and that a part of the way could make worse. */
+static bool try_arriving(struct drifter *drifter)
+{
+    struct route_lfts start = route_checkpoint(drifter->router);
+
+    drifter->moves->are_the_last = move_towards_aim(drifter, false);
+    if (!drifter->moves->are_the_last)
+        take_back(drifter, &start);
+    route_lfts_free(&start);
+    return has_moves(drifter);
+}
+
+/* Each stage frees the dependencies of the routes that it moves, so the next may get further.
+ * Returns whether any moved. */
+static bool take_stage(struct drifter *drifter, bool is_afresh)
+{
+    if (drifter->aim->stages++ < MOST_STAGES)
+        drifter->moves->are_the_last = move_towards_aim(drifter, is_afresh) && !is_afresh;
+    return has_moves(drifter);
+}
+
 static void balance(struct drifter *drifter)
 {
-    bool is_tree = drifter->router->shape.levels;
+    struct route_aim *aim = drifter->aim;
 
-    if (drifter->aim->is_pursued || route_aim_is_plainly_better(drifter->aim, drifter->router)) {
-        pursue_on_tree(drifter);
-        return;
-    }
     if (all_follow_aim(drifter))
         return;
 
-    struct route_shortfall before = route_aim_compare(drifter->aim, drifter->router);
-    if (try_gains(drifter, &before) || !route_falls_short(&before))
+    bool goes_straight = aim->stages || route_aim_is_plainly_better(aim, drifter->router);
+    /* An even tree goes all the way. Only idle routes can block it, so hosts seldom notice a leap.
+     */
+    if (goes_straight && aim->is_even) {
+        if (!take_stage(drifter, false))
+            leap(drifter);
         return;
-    if (is_tree)
-        pursue_on_tree(drifter);
-    else
-        pursue_elsewhere(drifter, &before);
-}
+    }
 
-static void start_afresh(struct drifter *drifter)
-{
-    move_towards_aim(drifter, true);
-    if (!has_moves(drifter))
-        leap(drifter);
+    struct route_shortfall now = route_aim_compare(aim, drifter->router);
+    if (!route_falls_short(&now)) {
+        if (!aim->stages && !(goes_straight && try_arriving(drifter)))
+            try_gains(drifter, &now, 0);
+    } else if (goes_straight || !try_gains(drifter, &now, MOST_GAP_LEFT * now.gap)) {
+        if (!take_stage(drifter, false) && !try_gains(drifter, &now, 0))
+            leap(drifter);
+    }
 }
 
 void route_find_moves(struct route_router *router, struct route_aim *aim, bool is_afresh,
@@ -379,7 +370,10 @@ void route_find_moves(struct route_router *router, struct route_aim *aim, bool i
 
     *moves = (struct route_moves){.lids = cs_alloc(job->top + 1, sizeof(fabric_lid))};
     drifter.mover = route_mover_create(router, aim->lfts.exits);
-    (is_afresh ? start_afresh : balance)(&drifter);
+    if (!is_afresh)
+        balance(&drifter);
+    else if (!take_stage(&drifter, true))
+        leap(&drifter);
     route_sink_free(&drifter.before);
     route_mover_free(&drifter.mover);
     free(drifter.has_moved);
