@@ -214,6 +214,8 @@ static cs_time start_idle_job(struct sm *sm, const struct sm_role *role, cs_time
         cs_count(sm->group_sweeps);
     } else if (audit <= now) {
         start(sm, &sm_audit, role, now);
+    } else if (stored > now && !sm->schedule.urgent && can_balance(sm, role)) {
+        balance = sm_balance_idle(&sm->balance, &sm->plan, sm->status, now);
     }
     return cs_earlier(cs_earlier(cs_earlier(leases, audit), stored), cs_earlier(balance, groups));
 }
@@ -435,8 +437,10 @@ static void take_requests(struct sm *sm, cs_time now)
     }
     if (taken[SWEEP].is_new)
         sm_schedule_demand(&sm->schedule, now, "requested");
-    if (taken[REBALANCE + SM_REBALANCE].is_new || taken[REBALANCE + SM_DRY_RUN].is_new)
-        sm_schedule_demand(&sm->schedule, now, "rebalancing");
+    for (size_t kind = 0; kind < SM_REBALANCE_KINDS; kind++) {
+        if (taken[REBALANCE + kind].is_new)
+            sm_schedule_demand(&sm->schedule, now, "rebalancing");
+    }
     if (taken[CHECK_PORT].is_new)
         sm->schedule.due[SM_PULSE] = now;
 }
