@@ -149,6 +149,8 @@ void route_weights_free(struct route_dep_weights *weights);
 /* A dependency that only routes to switches take still gets a small weight. */
 void route_weights_add(struct route_dep_weights *weights, const struct route_sink_tree *tree);
 void route_weights_decay(struct route_dep_weights *weights, float factor);
+/* The dependencies with at least this share of the heaviest one's weight. */
+struct route_dep_set route_heavy_deps(const struct route_dep_weights *weights, float share);
 
 /* Moves one channel at a time to its best position. Admitted dependencies stay forward. Returns the
  * share of the weight that is left on backward dependencies. */

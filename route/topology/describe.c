@@ -76,13 +76,17 @@ static unsigned take_clique(const struct route_graph *graph, struct neighbours *
     return clique.count;
 }
 
+/* Switches without computers may be attached to it. */
 static bool fills_graph(const struct route_graph *graph, const struct lattice *lattice)
 {
-    uint64_t product = 1;
+    uint64_t product = 1, with_hosts = 0;
 
+    ROUTE_EACH_SWITCH(at, graph)
+        with_hosts += graph->switches[at].hosts > 0;
     for (unsigned i = 0; i < lattice->dimensions && product <= graph->switch_count; i++)
         product *= lattice->sizes[i];
-    return product == route_switches_present(graph);
+    return product == route_switches_present(graph) ||
+           (product == with_hosts && 2 * product > route_switches_present(graph));
 }
 
 /* Whether two neighbours of 'at' have another neighbour in common. */
@@ -112,8 +116,7 @@ static struct lattice as_hyperx(const struct route_graph *graph, uint32_t at)
     return !left.count && fills_graph(graph, &lattice) ? lattice : (struct lattice){0};
 }
 
-/* The neighbour of 'at' that shares no square with 'from', if there is just one. */
-static uint32_t straight_on(const struct route_graph *graph, uint32_t from, uint32_t at)
+uint32_t route_straight_on(const struct route_graph *graph, uint32_t from, uint32_t at)
 {
     struct neighbours neighbours = neighbours_of(graph, at);
     uint32_t found = ROUTE_NONE;
@@ -134,7 +137,7 @@ static uint32_t follow_ring(const struct route_graph *graph, uint32_t start, uin
     uint32_t length = 1;
 
     for (uint32_t from = start, at = second; at != start; length++) {
-        uint32_t next = straight_on(graph, from, at);
+        uint32_t next = route_straight_on(graph, from, at);
 
         if (next == ROUTE_NONE || length == graph->switch_count)
             return 0;
@@ -154,7 +157,7 @@ static struct lattice as_torus(const struct route_graph *graph, uint32_t at)
     if (neighbours.count > MOST_DIMENSIONS)
         return (struct lattice){0};
     for (const uint32_t *next = neighbours.all; next < neighbours.all + neighbours.count; next++) {
-        uint32_t opposite = straight_on(graph, *next, at);
+        uint32_t opposite = route_straight_on(graph, *next, at);
 
         if (opposite == ROUTE_NONE)
             pairs++;

@@ -210,6 +210,10 @@ void route_shape_free(struct route_shape *shape);
 bool route_shape_fits(const struct route_shape *shape, const struct route_graph *graph,
                       uint32_t at);
 
+/* The neighbour of 'at' that shares no square with 'from', if there is just one; or ROUTE_NONE. On
+ * a torus, that is the next switch of the ring. */
+uint32_t route_straight_on(const struct route_graph *graph, uint32_t from, uint32_t at);
+
 /* Names the topology and the routing method. */
 void route_describe(const struct route_graph *graph, const struct route_shape *shape,
                     char text[ROUTE_DESCRIPTION_SIZE]);
