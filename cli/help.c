@@ -18,6 +18,7 @@ static const char *const topics[CLI_TOPICS] = {
     [CLI_TOPIC_LISTINGS] = "Commands that list things",
     [CLI_TOPIC_CHANGES] = "Commands for making changes",
     [CLI_TOPIC_MAINTENANCE] = "Commands for work on cables and switches",
+    [CLI_TOPIC_JOBS] = "Commands for a scheduler",
     [CLI_TOPIC_SERVICES] = "Commands for services",
     [CLI_TOPIC_FILES] = "Commands for files",
 };

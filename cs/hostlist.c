@@ -102,3 +102,125 @@ void cs_hostlist_write(const char **names, size_t count, FILE *out)
         write_family(names + first, end - first, out);
     }
 }
+
+/* ---- Reading ---- */
+
+#define DIGITS "0123456789"
+
+struct reader {
+    const char *item; /* that is being expanded */
+    size_t length;
+    char name[CS_LONGEST_HOST_NAME + 1];
+    struct cs_host_name *names;
+    size_t count, room;
+    struct cs_error *error;
+};
+
+static bool refuse(const struct reader *reader, const char *cause)
+{
+    enum {
+        SHOWN = 80
+    };
+
+    return cs_fail(reader->error, "\"%.*s%s\" %s", (int)CS_MIN(reader->length, SHOWN), reader->item,
+                   reader->length > SHOWN ? "..." : "", cause);
+}
+
+static bool read_number(const char **text, unsigned long *number)
+{
+    size_t digits = strspn(*text, DIGITS);
+
+    *number = strtoul(*text, NULL, 10);
+    *text += digits;
+    return digits && digits <= MOST_DIGITS;
+}
+
+static bool expand(struct reader *reader, const char *rest, size_t used);
+
+/* 'text' follows the opening bracket, and 'rest' the closing one. */
+static bool expand_ranges(struct reader *reader, const char *text, const char *rest, size_t used)
+{
+    while (text < rest) {
+        unsigned long first, last;
+
+        text += strspn(text, " ");
+
+        int width = (int)strspn(text, DIGITS);
+        bool is_valid = read_number(&text, &first);
+        last = first;
+        if (*text == '-') {
+            text++;
+            is_valid &= read_number(&text, &last);
+        }
+        text += strspn(text, " ");
+        if (!is_valid || (*text != ',' && *text != ']'))
+            return refuse(reader,
+                          "must have numbers and ranges in its brackets, such as [01-04,07]");
+        if (last < first)
+            return refuse(reader, "has a range that runs backwards");
+        for (unsigned long number = first; number <= last; number++) {
+            int digits =
+                snprintf(reader->name + used, sizeof(reader->name) - used, "%0*lu", width, number);
+
+            if (!expand(reader, rest, used + (size_t)digits))
+                return false;
+        }
+        text++;
+    }
+    return true;
+}
+
+/* The first 'used' bytes of the name are there, and 'rest' is what is left of the item. */
+static bool expand(struct reader *reader, const char *rest, size_t used)
+{
+    size_t plain = strcspn(rest, "[]" CS_HOSTLIST_SEPARATORS);
+
+    if (used + plain > CS_LONGEST_HOST_NAME)
+        return refuse(reader, "is too long for a host's name");
+    memcpy(reader->name + used, rest, plain);
+    rest += plain;
+    used += plain;
+    if (*rest == '[') {
+        const char *end = memchr(rest, ']', (size_t)(reader->item + reader->length - rest));
+
+        return end ? expand_ranges(reader, rest + 1, end + 1, used)
+                   : refuse(reader, "lacks a closing bracket");
+    }
+    if (*rest == ']')
+        return refuse(reader, "lacks an opening bracket");
+    if (reader->count == CS_MOST_HOST_NAMES)
+        return cs_fail(reader->error, "the list has more than %d names", CS_MOST_HOST_NAMES);
+    cs_text_clean(CS_APPEND(reader->names, reader->count, reader->room)->text,
+                  sizeof(reader->names->text), reader->name, used);
+    return true;
+}
+
+static size_t length_of_item(const char *text)
+{
+    const char *end = text;
+
+    for (bool is_inside = false; *end && (is_inside || !strchr(CS_HOSTLIST_SEPARATORS, *end));
+         end++)
+        is_inside = *end == '[' || (is_inside && *end != ']');
+    return (size_t)(end - text);
+}
+
+struct cs_host_name *cs_hostlist_read(const char *text, size_t *count, struct cs_error *error)
+{
+    struct reader reader = {.error = error};
+    const char *cause;
+    bool is_valid = !cs_text_find_lookalike(text, strlen(text), false, &cause) ||
+                    cs_fail(error, "the list of hosts has %s", cause);
+
+    while (is_valid && *(text += strspn(text, CS_HOSTLIST_SEPARATORS))) {
+        reader.item = text;
+        reader.length = length_of_item(text);
+        is_valid = expand(&reader, text, 0);
+        text += reader.length;
+    }
+    *count = reader.count;
+    if (is_valid && (reader.count || cs_fail(error, "the list of hosts is empty")))
+        return reader.names;
+    free(reader.names);
+    return NULL;
+}

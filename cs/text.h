@@ -84,6 +84,21 @@ const char *cs_plural(uint64_t count);
  * bracket. */
 void cs_hostlist_write(const char **names, size_t count, FILE *out);
 
+#define CS_HOSTLIST_SEPARATORS ", \t\r\n"
+
+enum {
+    CS_LONGEST_HOST_NAME = 127,
+    CS_MOST_HOST_NAMES = 65536,
+};
+
+struct cs_host_name {
+    char text[CS_LONGEST_HOST_NAME + 1];
+};
+
+/* The names of such a list, in its order and safe to print, for the caller to free. A name may have
+ * several pairs of brackets, as in rack[1-2]n[01-04]. NULL if the list is bad or empty. */
+struct cs_host_name *cs_hostlist_read(const char *text, size_t *count, struct cs_error *error);
+
 /* ---- A user's file, whole, and as people save text. Errors begin with its name. ---- */
 
 /* The bytes, with a NUL after them, for the caller to free. 'limit' is a whole number of MiB. */

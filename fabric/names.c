@@ -140,7 +140,7 @@ static fabric_port_id first_end_port(const struct fabric *fabric, fabric_node_id
     return node->first_port;
 }
 
-static uint64_t hash_of(const char *text, const char *separators)
+uint64_t fabric_hash_name(const char *text, const char *separators)
 {
     uint64_t hash = 0;
 
@@ -157,7 +157,8 @@ static unsigned find_by_description(const struct fabric_directory *directory, co
     enum fit best = FIT_SHORT_NAME;
     unsigned count = 0;
 
-    found[0] = directory->nodes ? cs_map_get(&directory->nodes->map, hash_of(name, "")) : SEVERAL;
+    found[0] =
+        directory->nodes ? cs_map_get(&directory->nodes->map, fabric_hash_name(name, "")) : SEVERAL;
     if (found[0] != SEVERAL)
         return found[0] != CS_MAP_NONE && !fabric_is_away(fabric_node(fabric, found[0])) &&
                fit_of_node(fabric, found[0], name);
@@ -329,10 +330,10 @@ static void enter_forms(struct fabric_index **index, const char *name, fabric_no
         return;
 
     const char *host_name = strchr(name, ';');
-    enter(index, hash_of(name, ""), node);
-    enter(index, hash_of(name, " "), node);
+    enter(index, fabric_hash_name(name, ""), node);
+    enter(index, fabric_hash_name(name, " "), node);
     if (host_name)
-        enter(index, hash_of(host_name + 1, ":"), node);
+        enter(index, fabric_hash_name(host_name + 1, ":"), node);
 }
 
 static void enter_node(struct fabric_index **index, const struct fabric *fabric, fabric_node_id id)

@@ -30,6 +30,9 @@ struct fabric_name fabric_node_title(const struct fabric *fabric, fabric_node_id
 /* "label" (GUID) port N */
 struct fabric_name fabric_port_name(const struct fabric *fabric, fabric_port_id port);
 
+/* Of the text up to the first of the separators, whatever its letter case. */
+uint64_t fabric_hash_name(const char *text, const char *separators);
+
 /* Natural order of descriptions (node9 before node10), then GUID. */
 int fabric_compare_nodes(const struct fabric_node *a, const struct fabric_node *b);
 

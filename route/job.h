@@ -25,6 +25,7 @@ struct route_hints {
 };
 
 struct route_cache;
+struct route_workload;
 
 struct route_job {
     const struct fabric *fabric; /* links marked 'unrouted' are left out */
@@ -40,6 +41,10 @@ struct route_job {
      * its planned LFT. NULL stands for all.
      */
     const struct fabric_changes *changed;
+
+    /* For a search for balance; see route/workload/pins.h. */
+    struct route_workload *workloads;
+    size_t workload_count;
 
     bool saves_memory; /* do without exact shift counts, as a large fabric must */
     bool can_wait;     /* it then leaves half of the cores to urgent work, such as the SA's */

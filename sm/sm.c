@@ -54,6 +54,7 @@ struct sm {
     struct sm_groups groups;
     struct sm_balance balance;
     struct sm_repair repair;
+    struct sm_workloads workloads;
     struct cs_log_limit membership_limit;
     struct sm_parts parts;
 
@@ -166,6 +167,16 @@ static void start_balancing(struct sm *sm, struct sm_cause cause, cs_time now)
              sm_balance_due(&sm->balance) ? "routes drift back to balance" : "rebalancing");
 }
 
+/* It is not listed among the sweeps, which it would crowd out. */
+static cs_time start_workload(struct sm *sm, const struct sm_role *role, cs_time now)
+{
+    cs_time due = sm_workloads_prepare(&sm->parts, &sm->plan, role, now);
+
+    if (!due)
+        start(sm, &sm_workload_routing, role, now);
+    return due;
+}
+
 static cs_time groups_due(const struct sm *sm, cs_time now)
 {
     if (sm->plan.routing.is_midway || sm->groups.term != sm->model.term)
@@ -241,7 +252,9 @@ static cs_time start_next(struct sm *sm, const struct sm_role *role, cs_time now
     /* The lighter sweeps compare the fabric with a model, so they need one. */
     if (sm->schedule.due[next] <= now)
         start_sweep(sm, sm->model.fabric ? next : SM_FULL, role, now);
-    else if (is_in_charge(sm, role))
+    else
+        due = cs_earlier(due, start_workload(sm, role, now));
+    if (!sm->runner.job && is_in_charge(sm, role))
         due = cs_earlier(due, start_idle_job(sm, role, now));
     return cs_earlier(cs_earlier(due, sm->schedule.due[next]), sm->next_snapshot);
 }
@@ -357,6 +370,16 @@ static void conclude_balancing(struct sm *sm, struct sm_sweep *sweep)
         sm_schedule_alarm(&sm->schedule, sweep->now, "balancing was cut short");
 }
 
+static void conclude_workload(struct sm *sm, struct sm_sweep *sweep)
+{
+    sm->model.is_in_force = sm_workloads_conclude(&sm->runner);
+    if (!sm->model.is_in_force) {
+        sm_schedule_alarm(&sm->schedule, sweep->now, "a job's routes were cut short");
+        return;
+    }
+    sm_status_show_fabric(sm->status, sweep->fabric);
+}
+
 /* While the model is still open. */
 static void review_model(struct sm *sm, struct sm_sweep *sweep)
 {
@@ -391,6 +414,8 @@ static void finish_job(struct sm *sm)
         conclude_repair(sm, sweep);
     } else if (job == &sm_balancing) {
         conclude_balancing(sm, sweep);
+    } else if (job == &sm_workload_routing) {
+        conclude_workload(sm, sweep);
     } else if (job == &sm_group_sweep) {
         if (sweep->findings.faults)
             sm_schedule_alarm(&sm->schedule, sweep->now, "a group could not be written");
@@ -531,7 +556,8 @@ static void follow_election(struct sm *sm, const struct sm_role *role, cs_time n
 /* Whether the job shows in the status, and is not dropped just because a full sweep is due. */
 static bool is_major(const struct sm_job *job)
 {
-    return job->access == SM_DISCOVERS || job == &sm_maintenance || job == &sm_balancing;
+    return job->access == SM_DISCOVERS || job == &sm_maintenance || job == &sm_balancing ||
+           job == &sm_workload_routing;
 }
 
 /* When a link breaks in mid-sweep, every request whose route used it runs through all its retries.
@@ -638,7 +664,9 @@ struct sm *sm_create(const struct sm_env *env)
     sm->mailbox = cs_mailbox_create(REQUESTS, sm->wakeup);
     sm->progressed_at = sm->next_snapshot = CS_NEVER;
     sm->balance = (struct sm_balance){.disturbed = &sm->disturbed, .next_step = CS_NEVER};
+    sm->workloads = sm_workloads_create(sm->wakeup);
     sm->plan = (struct sm_plan){.env = &sm->env,
+                                .workloads = &sm->workloads.roll,
                                 .lid_cache = sm_lid_cache_create(),
                                 .cancelled = &sm->cancelled,
                                 .has_progressed = &sm->has_progressed,
@@ -656,6 +684,7 @@ struct sm *sm_create(const struct sm_env *env)
         .groups = &sm->groups,
         .balance = &sm->balance,
         .repair = &sm->repair,
+        .workloads = &sm->workloads,
         .membership_limit = &sm->membership_limit,
         .overlaps = cs_counters_get(env->counters, "route.overlap_may_loop"),
         .routes_paused = cs_counters_get(env->counters, "route.paused"),
@@ -684,6 +713,7 @@ void sm_destroy(struct sm *sm)
     }
     sm_model_writer_destroy(sm->writer);
     sm_balance_free(&sm->balance);
+    sm_workloads_free(&sm->workloads);
     sm_groups_free(&sm->groups);
     sm_status_destroy(sm->status);
     sm_traps_destroy(sm->traps);
@@ -776,6 +806,21 @@ struct sm_policy *sm_policy_of(struct sm *sm)
 struct sm_orders *sm_orders_of(struct sm *sm)
 {
     return sm->parts.admission->orders;
+}
+
+uint64_t sm_order_workload(struct sm *sm, const struct sm_workload_order *order)
+{
+    uint64_t ticket = cs_orders_place(sm->workloads.orders, order);
+
+    sm->disturbed = true;
+    return ticket;
+}
+
+bool sm_workload_outcome(struct sm *sm, uint64_t ticket, struct sm_workload_order *outcome)
+{
+    *outcome =
+        (struct sm_workload_order){.refusal = "the outcome is forgotten; see fmctl job list"};
+    return cs_orders_outcome(sm->workloads.orders, ticket, outcome) != CS_ORDER_WAITING;
 }
 
 void sm_read_report(struct sm *sm, struct sm_report *report)

@@ -3,6 +3,7 @@
 #ifndef FM_SM_SM_H
 #define FM_SM_SM_H
 
+#include "sm/jobs/workloads.h"
 #include "sm/policy/in_force.h"
 #include "sm/report.h"
 
@@ -41,6 +42,11 @@ struct sm_policy *sm_policy_of(struct sm *sm);
 
 /* For drains and the like; see sm/admission/orders.h. */
 struct sm_orders *sm_orders_of(struct sm *sm);
+
+/* Adds or removes a workload. The ticket is 0 if too many orders are waiting. */
+uint64_t sm_order_workload(struct sm *sm, const struct sm_workload_order *order);
+/* False until the order is over. */
+bool sm_workload_outcome(struct sm *sm, uint64_t ticket, struct sm_workload_order *outcome);
 
 /* The caller releases report->fabric. */
 void sm_read_report(struct sm *sm, struct sm_report *report);

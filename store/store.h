@@ -39,6 +39,7 @@ enum store_kind {
     STORE_VOUCHED = 18, /* see sm/plan/pkeys.h */
     STORE_NODE = 19,    /* these two: see sm/stored_model/ */
     STORE_LFTS = 20,
+    STORE_WORKLOAD = 21, /* see sm/workload/records.h */
     STORE_KINDS,
 };
 
@@ -179,6 +180,7 @@ bool store_has_text(struct store *store, enum store_kind kind, struct store_text
 /* For the caller to free. NULL if it is incomplete or damaged. */
 char *store_get_text(struct store *store, enum store_kind kind, struct store_text name);
 
+void store_remove_text(struct store *store, enum store_kind kind, struct store_text name);
 /* Removes all other texts of the kind. */
 void store_keep_texts(struct store *store, enum store_kind kind, const struct store_text *names,
                       size_t count);

@@ -78,6 +78,15 @@ void store_put_text(struct store *store, enum store_kind kind, const char *text)
     }
 }
 
+void store_remove_text(struct store *store, enum store_kind kind, struct store_text name)
+{
+    for (size_t at = 0; at < name.size; at += STORE_LONGEST_VALUE) {
+        struct piece_key key = key_of(name, at);
+
+        store_remove(store, kind, STORE_BYTES(key));
+    }
+}
+
 bool store_has_text(struct store *store, enum store_kind kind, struct store_text name)
 {
     struct piece_key last =

@@ -80,6 +80,11 @@ daemon_answer daemon_answer_groups;
 /* health.c */
 daemon_answer daemon_answer_health, daemon_answer_health_clear, daemon_answer_explain;
 
+/* jobs.c */
+daemon_start daemon_start_job_add, daemon_start_job_remove;
+daemon_is_ready daemon_has_routed_job;
+daemon_answer daemon_answer_job, daemon_answer_jobs;
+
 /* maintenance.c */
 daemon_start daemon_start_order;
 daemon_is_ready daemon_has_obeyed;

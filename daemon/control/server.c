@@ -14,7 +14,8 @@
 
 enum {
     MOST_CLIENTS = 512, /* the next ones wait in the socket's backlog */
-    MOST_FILES = 4,     /* being sent or judged */
+    MOST_FILES = 4,     /* being sent or judged, apart from those of commands for small ones */
+    SMALL_FILE = 1 << 20,
     LARGE = 1 << 18,    /* bytes of a file or an answer */
     BREATHER_US = 1000, /* after a slow answer, in which quick ones are read, made and sent */
     PATIENCE_SECONDS = 10,
@@ -89,11 +90,16 @@ const struct daemon_command *daemon_command_at(size_t index)
     return index < CS_COUNT(commands) ? &commands[index] : NULL;
 }
 
+static bool takes_large_files(const struct client *client)
+{
+    return client->command->largest_file > SMALL_FILE;
+}
+
 static void drop(struct client *client)
 {
     struct daemon_control *control = client->control;
 
-    control->files -= client->has_file;
+    control->files -= client->has_file && takes_large_files(client);
     control->had_large |= client->is_large;
     bufferevent_free(client->stream);
     json_decref(client->request);
@@ -225,9 +231,9 @@ static bool expect_file(struct client *client, struct cs_error *error)
     if (!count || !cs_parse_number(count, &size) || size > client->command->largest_file)
         return cs_fail(error, "a file comes with its name and its size, of at most %zu MiB",
                        client->command->largest_file >> 20);
-    if (client->control->files == MOST_FILES)
+    if (takes_large_files(client) && client->control->files == MOST_FILES)
         return cs_fail(error, "%d other files are being looked at; try again", MOST_FILES);
-    client->control->files++;
+    client->control->files += takes_large_files(client);
     client->has_file = true;
     client->is_large = size >= LARGE;
     client->file_size = size;

@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "route/repair/cache.h"
+#include "route/workload/pins.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -99,10 +100,15 @@ static void search(struct route_router *router, struct route_aim *aim, bool is_a
     struct route_lfts present = route_lfts_present(&router->graph, job->fabric, job->top);
     bool was_sound = follow_present(router, &present);
     struct start start = save_start(router);
+    struct route_pins pins = route_pins_lift(router);
 
     if (take_aim(router, aim))
         route_find_moves(router, aim, is_afresh, &goal->moves);
     goal->moves.are_inseparable |= !was_sound;
+    if (!goal->moves.are_inseparable)
+        goal->moves.count =
+            route_pins_put_back(&pins, router, &present, goal->moves.lids, goal->moves.count);
+    route_pins_free(&pins);
     if (goal->moves.count && !route_is_cancelled(job)) {
         put_tables(router, tables);
         if (goal->moves.are_inseparable)
@@ -154,7 +160,10 @@ struct route_shortfall route_review(const struct route_job *job, struct route_ai
 
     if (router->graph.switch_count && take_aim(router, aim)) {
         follow_present(router, &present);
+
+        struct route_pins pins = route_pins_lift(router);
         shortfall = route_aim_compare(aim, router);
+        route_pins_free(&pins);
     }
     route_lfts_free(&present);
     route_router_destroy(router);
@@ -248,6 +257,7 @@ static void take_moves(struct route_goal *goal, struct route_cache *cache, uint3
     uint8_t **tables = list_tables(goal, cache->router, empty);
     struct route_mover mover = route_mover_create(cache->router, tables);
 
+    mover.is_spared = goal->is_spared;
     if (goal->is_sorted)
         move_tile(goal, cache, &mover, limit);
     for (; !goal->is_sorted && limit && route_goal_has_moves(goal); limit--)

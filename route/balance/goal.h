@@ -17,6 +17,7 @@ struct route_goal {
     uint32_t taken; /* of those moves */
     uint32_t switch_count;
     fabric_lid top;
+    const bool *is_spared; /* for each LID: the steps are to leave it alone. May be NULL. */
 
     bool is_sorted;
     uint32_t tiled; /* the moves after those taken that are under way */

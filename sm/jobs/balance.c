@@ -6,7 +6,10 @@
 #include "cs/text.h"
 #include "sm/discover/discover.h"
 #include "sm/facts.h"
+#include "sm/jobs/workloads.h"
 #include "sm/plan/routes.h"
+
+#include <stdlib.h>
 
 #define DRIFT_INTERVAL CS_SECOND
 
@@ -72,8 +75,24 @@ bool sm_balance_gives_way(const struct sm_balance *balance)
     return balance->yields < MOST_YIELDS;
 }
 
+bool sm_balance_is_starting_afresh(const struct sm_balance *balance)
+{
+    return is_wanted(balance, SM_AFRESH);
+}
+
+void sm_balance_spare(struct sm_balance *balance, const struct route_workload *workload)
+{
+    if (!balance->search && !route_goal_has_moves(&balance->goal))
+        return;
+    if (!balance->is_spared)
+        balance->is_spared = cs_alloc(FABRIC_MAX_UNICAST_LID + 1, sizeof(bool));
+    for (size_t i = 0; i < (size_t)workload->servers * workload->rails; i++)
+        balance->is_spared[workload->members[i].lid] = true;
+}
+
 void sm_balance_free(struct sm_balance *balance)
 {
+    free(balance->is_spared);
     sm_search_destroy(balance->search);
     sm_search_destroy(balance->dry_run);
     sm_search_destroy(balance->review.search);
@@ -87,7 +106,8 @@ static bool await(struct sm_sweep *sweep, struct sm_search *search)
     bool is_over =
         sm_search_wait(search, sweep->is_alarmed ? NULL : sweep->parts.balance->disturbed);
 
-    sweep->gave_way = !is_over && (sweep->is_alarmed || *sweep->plan->cancelled);
+    sweep->gave_way = !is_over && (sweep->is_alarmed || *sweep->plan->cancelled ||
+                                   sm_workloads_are_awaited(sweep->parts.workloads));
     return is_over;
 }
 
@@ -104,7 +124,8 @@ static void give_up_goal(struct sm_balance *balance)
 static void start_search(struct sm_sweep *sweep)
 {
     struct sm_balance *balance = sweep->parts.balance;
-    bool is_done = balance->goal.moves.are_the_last || balance->goals == SM_MOST_GOALS;
+    bool is_done = (balance->goal.moves.are_the_last && !balance->is_spared) ||
+                   balance->goals == SM_MOST_GOALS;
     struct sm_search_order order = {.measures = balance->goal_request && !balance->has_before,
                                     .finds_goal = !is_done,
                                     .measures_if_balanced = balance->goal_request,
@@ -116,6 +137,8 @@ static void start_search(struct sm_sweep *sweep)
     sm_review_owe(&balance->review, sweep);
     balance->upsets_seen = balance->review.upsets;
     balance->is_swept = balance->is_outdated = false;
+    free(balance->is_spared);
+    balance->is_spared = NULL;
     balance->search = sm_search_start(sweep->plan, order, &balance->aim);
 }
 
@@ -143,6 +166,9 @@ static bool end_search(struct sm_balance *balance, const struct sm_plan *plan)
     struct sm_search_result result = sm_search_end(balance->search);
     struct sm_rebalance *outcome = &balance->under_way[balance->goal_kind];
 
+    if (!balance->is_outdated)
+        sm_roll_adopt(plan->workloads, &result.workloads, plan->env->store);
+    sm_roll_copy_free(&result.workloads);
     balance->search = NULL;
     balance->aim = result.aim;
     balance->goal = result.goal;
@@ -201,6 +227,9 @@ static void plan_step(struct sm_sweep *sweep, uint32_t most_lids)
 
     /* Once begun, a short step is over sooner than the router could take it back. */
     sweep->cause.gives_way &= balance->goal.moves.are_inseparable;
+    balance->goal.is_spared = balance->is_spared;
+    plan->routing.news.is_laid_anew |=
+        balance->goal.moves.are_inseparable || sm_balance_is_starting_afresh(balance);
     if (route_goal_step(&balance->goal, &job, most_lids, &tables))
         plan->routes = (struct sm_routes){
             .state = SM_ROUTES_PLANNED, .tables = tables, .lanes = job.lanes, .by_choice = true};

@@ -19,7 +19,8 @@ struct sm_balance {
     struct sm_search *search;
     struct route_goal goal;
     struct route_aim aim;
-    uint64_t goal_request;            /* the rebalance that they are for, or 0 for the drift */
+    bool *is_spared;       /* for each LID: a workload has moved it since; NULL if none has */
+    uint64_t goal_request; /* the rebalance that they are for, or 0 for the drift */
     enum sm_rebalance_kind goal_kind; /* of that rebalance */
     uint64_t upsets_seen;             /* by the review, when the search began */
     bool is_swept;                    /* a sweep has ended since the search began */
@@ -46,6 +47,10 @@ cs_time sm_balance_due(const struct sm_balance *balance);
  * Returns when it is next due. */
 cs_time sm_balance_idle(struct sm_balance *balance, struct sm_plan *plan, struct sm_status *status,
                         cs_time now);
+/* Whether a rebalance is taking all routes back to the initial ones. */
+bool sm_balance_is_starting_afresh(const struct sm_balance *balance);
+/* The goal at hand, or being searched for, knows nothing of the workload's new routes. */
+void sm_balance_spare(struct sm_balance *balance, const struct route_workload *workload);
 /* Whether the next step is to stop for the sake of a trap. */
 bool sm_balance_gives_way(const struct sm_balance *balance);
 /* Stores whether routes are yet to be balanced, for the next master. */

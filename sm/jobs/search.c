@@ -175,6 +175,11 @@ struct sm_search *sm_search_start(struct sm_plan *plan, struct sm_search_order o
         cs_copy(job->hints.roots, job->hints.root_count, sizeof(*search->roots));
     job->hints.host_order = search->host_order =
         cs_copy(job->hints.host_order, job->hints.host_count, sizeof(*search->host_order));
+    /* Routes afresh are for no workload. Each gets its own again afterwards. */
+    if (!order.is_afresh)
+        search->result.workloads = sm_roll_copy(plan->workloads);
+    job->workloads = search->result.workloads.all;
+    job->workload_count = search->result.workloads.count;
     job->cache = NULL;
     job->changed = NULL;
     job->can_wait = true;
@@ -249,6 +254,8 @@ struct sm_search_result sm_search_end(struct sm_search *search)
     pthread_join(search->thread, NULL);
 
     struct sm_search_result result = search->result;
+    if (!search->order.finds_goal)
+        sm_roll_copy_free(&result.workloads);
     cs_wakeup_destroy(search->ended);
     fabric_release(search->snapshot);
     free(search->lids);
@@ -266,6 +273,7 @@ void sm_search_destroy(struct sm_search *search)
 
     struct sm_search_result result = sm_search_end(search);
     route_goal_free(&result.goal);
+    sm_roll_copy_free(&result.workloads);
     route_aim_free(&result.aim);
 }
 

@@ -5,6 +5,7 @@
 
 #include "route/balance/goal.h"
 #include "sm/report.h"
+#include "sm/workload/roll.h"
 
 enum {
     SM_MOST_GOALS = 40 /* of one drift or rebalance, well above what it takes */
@@ -21,6 +22,7 @@ struct sm_search_order {
 
 struct sm_search_result {
     struct route_goal goal;
+    struct sm_roll_copy workloads; /* with their detours from that goal */
     struct route_aim aim;
     struct route_quality quality;
     struct sm_rebalance dry_run;

@@ -84,6 +84,7 @@ struct sm_plan_mark {
 struct sm_plan {
     const struct sm_env *env;
     struct sm_lid_cache *lid_cache;
+    struct sm_roll *workloads; /* see sm/workload/roll.h; only for balancing */
     const atomic_bool *cancelled;
     atomic_bool *has_progressed; /* may be NULL */
 

@@ -118,6 +118,19 @@ static bool check_or_plan_afresh(struct sm_plan *plan)
     return sm_check_routes(plan);
 }
 
+static void tell_workloads(struct sm_plan *plan)
+{
+    const struct route_tables *tables = &plan->routes.tables;
+    struct sm_route_news *news = &plan->routing.news;
+
+    if (plan->routes.for_workload)
+        return;
+    news->has_other_loads |=
+        !tables->is_incremental || tables->has_new_hosts || tables->lids_changed;
+    news->is_rerouted |= tables->lids_changed > 0;
+    news->is_laid_anew |= plan->routing.bringing_up && tables->lids_changed;
+}
+
 bool sm_verify_routes(struct sm_plan *plan)
 {
     struct route_tables *tables = &plan->routes.tables;
@@ -150,6 +163,7 @@ bool sm_verify_routes(struct sm_plan *plan)
             "some hosts have no route to %u LID%s behind switches that do not answer, "
             "since no way there is known to be free of credit loops",
             tables->lids_stranded, cs_plural(tables->lids_stranded));
+    tell_workloads(plan);
     routing->trees = tables->trees;
     routing->lanes = plan->routes.lanes;
     route_keep_cache(&routing->cache, tables);

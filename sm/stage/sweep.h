@@ -41,6 +41,7 @@ struct sm_parts {
     struct sm_groups *groups;
     struct sm_balance *balance;
     struct sm_repair *repair;
+    struct sm_workloads *workloads;
     struct cs_log_limit *membership_limit;
     cs_counter *overlaps, *routes_paused;
 };
