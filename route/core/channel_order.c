@@ -196,6 +196,23 @@ static struct weighted_dep *list_deps(const struct route_dep_weights *weights, s
     return list;
 }
 
+struct route_dep_set route_heavy_deps(const struct route_dep_weights *weights, float share)
+{
+    size_t count;
+    struct weighted_dep *list = list_deps(weights, &count);
+    struct route_dep_set set = route_dep_set_create(weights->graph);
+    float heaviest = 0;
+
+    for (size_t i = 0; i < count; i++)
+        heaviest = CS_MAX(heaviest, list[i].weight);
+    for (size_t i = 0; i < count; i++) {
+        if (list[i].weight >= share * heaviest)
+            route_dep_set_add(&set, list[i].dep);
+    }
+    free(list);
+    return set;
+}
+
 static double backward_share(const struct route_cdg *cdg, const struct route_dep_weights *weights)
 {
     size_t count;

@@ -87,11 +87,31 @@ static bool join(struct builder *builder, uint32_t down)
 /* Which switches may join, from the least change to the most. */
 enum admission {
     BY_THEIR_OWN_LINK,
+    STRAIGHT_ON, /* a cut ring serves as a line, which needs no new turn */
     THOSE_WITHOUT_A_LINK,
     ANYONE_BUT_AT_A_FROZEN_SWITCH,
     ANYONE,
     ADMISSION_COUNT,
 };
+
+static bool may_join(const struct builder *builder, uint32_t at, uint32_t down,
+                     enum admission admission)
+{
+    const struct route_link *links = builder->graph->links;
+    uint32_t own = builder->router->tree.links[links[down].to], up = builder->links[at];
+
+    switch (admission) {
+    case BY_THEIR_OWN_LINK:
+        return own == links[down].back;
+    case STRAIGHT_ON:
+        return !builder->router->shape.levels && up != ROUTE_NONE &&
+               route_straight_on(builder->graph, links[up].to, at) == links[down].to;
+    case THOSE_WITHOUT_A_LINK:
+        return own == ROUTE_NONE;
+    default:
+        return true;
+    }
+}
 
 /* Returns false if one was refused. */
 static bool join_neighbours(struct builder *builder, uint32_t at, enum admission admission)
@@ -103,13 +123,8 @@ static bool join_neighbours(struct builder *builder, uint32_t at, enum admission
         admission != ANYONE)
         return true;
     ROUTE_EACH_LINK_OF(down, builder->graph, at) {
-        const struct route_link *link = &builder->graph->links[down];
-        uint32_t own = builder->router->tree.links[link->to];
-        bool may_join = admission == BY_THEIR_OWN_LINK
-                            ? own == link->back
-                            : admission != THOSE_WITHOUT_A_LINK || own == ROUTE_NONE;
-
-        if (may_join && !builder->has_joined[link->to])
+        if (!builder->has_joined[builder->graph->links[down].to] &&
+            may_join(builder, at, down, admission))
             all_fit &= join(builder, down);
     }
     return all_fit;

@@ -1,16 +1,38 @@
 #include "route/repair/repair.h"
 
+#include "cs/alloc.h"
 #include "route/core/cost.h"
 
 enum {
     SIFTING_ROUNDS = 8
 };
 
+static bool escapes_beside(struct route_router *router, const struct route_dep_set *deps)
+{
+    return route_cdg_adopt(&router->cdg, deps) && route_find_escape_tree(router);
+}
+
+/* Left to itself, the tree would as soon displace much traffic as little. */
+static bool escapes_beside_heavy_deps(struct route_router *router,
+                                      const struct route_dep_weights *weights)
+{
+    static const float shares[] = {1.0F / 64, 1.0F / 16, 1.0F / 4};
+    bool fits = false;
+
+    for (size_t i = 0; i < CS_COUNT(shares) && !fits && !route_is_cancelled(router->job); i++) {
+        struct route_dep_set heavy = route_heavy_deps(weights, shares[i]);
+
+        fits = escapes_beside(router, &heavy);
+        route_dep_set_free(&heavy);
+    }
+    return fits;
+}
+
 /* If no escape tree fits beside all routes, those that carry no traffic between hosts give way, and
  * failing that the least used. Returns whether all dependencies were admitted. */
-static bool admit_present_deps(struct route_router *router)
+static bool admit_present_deps(struct route_router *router, bool in_force)
 {
-    if (route_cdg_adopt(&router->cdg, &router->usage.deps) && route_find_escape_tree(router))
+    if (escapes_beside(router, &router->usage.deps))
         return true;
 
     struct route_dep_weights weights = route_weights_create(&router->graph);
@@ -19,7 +41,8 @@ static bool admit_present_deps(struct route_router *router)
         route_sink_read(&router->tree, &router->lfts, &router->dests.all[i]);
         route_weights_add(&weights, &router->tree);
     }
-    if (!route_cdg_adopt(&router->cdg, &weights.busy) || !route_find_escape_tree(router)) {
+    if (!escapes_beside(router, &weights.busy) &&
+        !(in_force && escapes_beside_heavy_deps(router, &weights))) {
         route_cdg_clear(&router->cdg);
         route_find_escape_tree(router);
     }
@@ -89,7 +112,7 @@ void route_repair(struct route_router *router, bool in_force)
 {
     router->cdg.budget = ROUTE_SEARCH_BUDGET;
 
-    bool kept_all_deps = admit_present_deps(router);
+    bool kept_all_deps = admit_present_deps(router, in_force);
     struct route_costs costs = route_costs_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
 
     router->cdg.budget = ROUTE_SEARCH_BUDGET;
