@@ -14,6 +14,7 @@
 enum {
     MOST_DIMENSIONS = 16,
     LEAST_PERCENT_IN_SQUARES = 75,
+    MOST_PERCENT_OF_NEIGHBOURS = 102, /* of a torus's, since it may have a few stray cables */
 };
 
 /* Two adjacent sides of a square; or the two links of a path. */
@@ -196,7 +197,9 @@ static bool find_dimensions(struct grid *grid)
         dimensions[link] = dimensions[class_of(grid, link)];
         in_squares += dimensions[link] != 0;
     }
-    return grid->neighbours <= 2 * grid->dimension_count * grid->graph->switch_count &&
+
+    uint64_t of_a_torus = 2 * (uint64_t)grid->dimension_count * grid->graph->switch_count;
+    return 100 * (uint64_t)grid->neighbours <= MOST_PERCENT_OF_NEIGHBOURS * of_a_torus &&
            grid->corner_count &&
            100 * (uint64_t)in_squares >=
                LEAST_PERCENT_IN_SQUARES * (uint64_t)grid->graph->link_count;

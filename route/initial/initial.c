@@ -59,13 +59,23 @@ struct negotiator {
     uint32_t stride;  /* each round routes one in so many destinations */
 };
 
+/* A measure of the work, which built-in nodes must not change. */
+static uint32_t count_dests(const struct route_router *router)
+{
+    uint32_t count = 0;
+
+    for (uint32_t i = 0; i < router->dests.count; i++)
+        count += !router->dests.all[i].is_built_in;
+    return count;
+}
+
 /* A large fabric negotiates on a sample of destinations, at least one for every two switches. */
 static uint32_t choose_stride(const struct route_router *router)
 {
     uint32_t sample = CS_MAX(LINKS_VISITED_PER_ROUND / (router->graph.link_count + 1),
                              router->graph.switch_count / 2 + 1);
 
-    return router->dests.count / (sample + 1) + 1;
+    return count_dests(router) / (sample + 1) + 1;
 }
 
 static void route_anew(void *context, unsigned worker, struct route_sink_tree *tree,
@@ -336,13 +346,26 @@ static bool is_better(const struct route_router *router, double handicap, double
     return now <= peak && now * shifts < peak * route_shift_bandwidth(router, &router->lfts);
 }
 
-/* A turn against dimension order can close a cycle with a ring that a later cut turns into a line,
- * and working routes must then give way. So on one lane, such turns serve only to lower the peak.
- */
+/* Dimension order suits a grid whose switches all send alike. This holds while a fifth have no
+ * computers. */
+static bool is_evenly_populated(const struct route_graph *graph)
+{
+    uint64_t sum = 0, squares = 0;
+
+    ROUTE_EACH_SWITCH(at, graph) {
+        sum += graph->switches[at].hosts;
+        squares += (uint64_t)graph->switches[at].hosts * graph->switches[at].hosts;
+    }
+    return 4 * squares * graph->switch_count <= 5 * sum * sum;
+}
+
+/* A turn against dimension order can close a cycle with a ring that a later cut makes a line, and
+ * working routes must then give way. So on one lane, such turns serve only to lower the peak. */
 static void refine(struct route_router *router, struct layout layout)
 {
     route_complete(router);
-    if (!layout.follows_dimensions || router->graph.lanes > 1)
+    if (!layout.follows_dimensions || router->graph.lanes > 1 ||
+        !is_evenly_populated(&router->graph))
         route_search_locally(router);
     if (router->graph.lanes == 1)
         relieve_peak(router);
@@ -377,7 +400,7 @@ static void try_opening(struct route_router *router, const struct opening *openi
 /* On one lane, chance decides a fifth of a very small fabric's peak load. */
 static size_t count_further_openings(const struct route_router *router)
 {
-    uint64_t work = (uint64_t)router->dests.count * router->graph.link_count + 1;
+    uint64_t work = (uint64_t)count_dests(router) * router->graph.link_count + 1;
 
     if (router->graph.lanes > 1 || route_is_cancelled(router->job))
         return 0;
