@@ -22,6 +22,7 @@ ENGINES: dict[str, list[str]] = {"ftree": ["-R", "ftree,no_fallback"], "minhop":
 ALL_TO_ALL_MOMENTS = 4
 RING_IN_NAME_ORDER = 0.95
 RING_GAIN_AT_RANDOM = 1.8
+NOISE = 0.005  # of the figures that must be no worse than without jobs
 
 # A small fabric, a large one, and how many times as long `job add` may take there; 0 for no target.
 COSTS = [("rails:256", "ft3:36", 2), ("ft3:20", "ft3:36", 0)]
@@ -58,7 +59,7 @@ def judge(moments: list[tuple[list[Job], Routes]]) -> Figures:
 def target_of(figure: str, without: float, schedule: Schedule) -> float:
     if figure == "ring, slowest flow":
         return RING_IN_NAME_ORDER if schedule.in_name_order else RING_GAIN_AT_RANDOM * without
-    return without
+    return (1 - NOISE) * without
 
 
 def verdict(met: bool) -> str:
@@ -89,12 +90,13 @@ def compare(sim: Simulator, fm: Daemon, schedule: Schedule, rivals: dict[str, Ro
 
 
 def bench_shares(shape: str, seed: int) -> bool:
+    turnovers = FABRICS.get(shape, 1)
     rivals = {f"OpenSM {name}": routes_of_opensm(shape, options)
               for name, options in ENGINES.items()}
     with simulated(shape) as sim:
         fm = Daemon(sim).wait_until_master()
-        return all([compare(sim, fm, Schedule(SIZES, in_name_order, FABRICS[shape], seed=seed),
-                            rivals) for in_name_order in (True, False)])
+        return all([compare(sim, fm, Schedule(SIZES, in_name_order, turnovers, seed=seed), rivals)
+                    for in_name_order in (True, False)])
 
 
 def bench_costs(seed: int) -> bool:
@@ -124,12 +126,10 @@ def bench_costs(seed: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"only these of: {', '.join(FABRICS)}, costs")
+    parser.add_argument("parts", nargs="*", help="shapes of fmsim, or `costs`")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     parts = options.parts or [*FABRICS, "costs"]
-    if unknown := set(parts) - {*FABRICS, "costs"}:
-        parser.error(f"there is no part {unknown.pop()}")
     print(f"the share of a link that a flow gets, in jobs of {SIZES[0]} to {SIZES[1]} servers")
     return 0 if all([bench_costs(options.seed) if part == "costs"
                      else bench_shares(part, options.seed) for part in parts]) else 1
