@@ -76,4 +76,5 @@ include tools/lint.mk
 include tools/schema.mk
 include web/web.mk
 include man/extras.mk
+include slurm/slurm.mk
 -include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d $(BUILD)/obj/*/*/*/*.d)

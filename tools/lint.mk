@@ -5,7 +5,7 @@ C_FILES = $(call tracked,'*.[ch]')
 PYTHON_FILES = $(call tracked,'*.py') tests/yardstick/race tests/yardstick/topogen
 SHELL_FILES := .ci/run tools/check-layers tools/demo tools/install-packages \
                tools/unpack-omni-path tests/fuzz/run tests/kernel/make-image \
-               tools/embed tools/unpack man/make-page completion/fmctl.bash \
+               tools/embed tools/unpack man/make-page completion/fmctl.bash slurm/hook \
                $(wildcard tests/kernel/guest/* debian/post* debian/pre*)
 
 # How many states the static analyser may explore in each function. This is clang's own default.

@@ -139,6 +139,7 @@ def test_install_honours_destdir_and_keeps_the_config(tmp_path):
     assert run(tmp_path / "opt/fm/bin/fmctl", "check", config).returncode == 0
     unit = (tmp_path / "opt/fm/lib/systemd/system/fm.service").read_text()
     assert "\nExecStart=/opt/fm/sbin/fm\n" in unit
+    assert os.access(tmp_path / "opt/fm/lib/fm/slurm-hook", os.X_OK)
     config.write_text("edited")
     install(f"DESTDIR={tmp_path}", "PREFIX=/opt/fm")
     assert config.read_text() == "edited"
