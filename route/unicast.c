@@ -3,6 +3,7 @@
 #include "cs/alloc.h"
 #include "route/initial/initial.h"
 #include "route/repair/repair.h"
+#include "route/repair/sharp.h"
 #include "route/unseen/unseen.h"
 
 #include <stdlib.h>
@@ -58,6 +59,7 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
 
     if (!has_tables(job->fabric)) {
         route_initial(router);
+        route_pair_aggregation_nodes(router, NULL);
         plan->lids_changed = router->dests.count;
         return;
     }
@@ -72,6 +74,7 @@ static void plan_routes(struct route_router *router, enum route_mode mode,
             router->escape.root = root->egress;
         keep_and_repair(router, &present);
     }
+    route_pair_aggregation_nodes(router, NULL);
     if (!route_is_cancelled(job))
         route_diff(router, &present, plan);
     route_lfts_free(&present);

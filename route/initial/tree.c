@@ -246,7 +246,7 @@ void route_initial_tree(struct route_router *router)
     struct route_router *bare = fabric ? route_router_create(&job) : NULL;
     if (bare && bare->shape.levels) {
         bare->lfts = route_lfts_empty(&bare->graph, job.top);
-        route_whole(bare);
+        route_initial_tree(bare);
         if (!route_is_cancelled(&job))
             route_around(router, bare, is_service);
     } else {

@@ -6,6 +6,7 @@
 #include "route/repair/cache.h"
 
 #include "cs/alloc.h"
+#include "route/repair/sharp.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -344,10 +345,9 @@ static void take_on_shape(struct route_cache *cache, const bool *is_end)
     route_describe(&router->graph, &router->shape, cache->description);
 }
 
-static bool take_on(struct route_cache *cache, const struct route_survey *survey)
+static bool take_on(struct route_cache *cache, const struct route_survey *survey, bool *is_end)
 {
     struct route_router *router = cache->router;
-    bool *is_end = cs_alloc(router->graph.switch_count, sizeof(bool));
     bool is_rewired = survey->lost_links.count || survey->new_cables.count;
     bool has_other_dests = survey->has_other_dests || router->dests.top != router->job->top;
     bool fits = !is_rewired || rewire(router, survey, is_end);
@@ -359,7 +359,6 @@ static bool take_on(struct route_cache *cache, const struct route_survey *survey
     if (fits && (is_rewired || has_other_dests || survey->has_other_speeds ||
                  has_other_roots(cache, &router->job->hints)))
         take_on_shape(cache, is_end);
-    free(is_end);
     return fits && !route_is_cancelled(router->job);
 }
 
@@ -479,6 +478,24 @@ static bool fill_gaps(struct route_cache *cache, struct route_breaks *breaks,
     return is_calm;
 }
 
+/* Those at the ends of the cables that have changed, and those whose routes were laid
+ * again, with their neighbours. 'is_end' has the former. */
+static void pair_aggregation_nodes(struct route_router *router, bool *is_end)
+{
+    const struct route_dests *dests = &router->dests;
+
+    for (uint32_t i = dests->computer_count; i < dests->count; i++) {
+        const struct route_dest *dest = &dests->all[i];
+
+        if (!dest->is_aggregation_node || !router->touched[dest->lid])
+            continue;
+        is_end[dest->egress] = true;
+        ROUTE_EACH_CABLE_OF(link, &router->graph, dest->egress)
+            is_end[router->graph.links[link].to] = true;
+    }
+    route_pair_aggregation_nodes(router, is_end);
+}
+
 /* Counts the LIDs that were written whole, and starts the list again. */
 static void count_changes(struct route_cache *cache, struct route_tables *plan)
 {
@@ -508,12 +525,16 @@ static bool repair(struct route_cache *cache, const struct route_survey *survey)
         return false;
 
     struct route_breaks *breaks = unload(cache, survey);
-    bool fits = take_on(cache, survey) && read_doubted_lids(cache, survey->is_doubted) &&
+    bool *is_end = cs_alloc(router->graph.switch_count, sizeof(bool));
+    bool fits = take_on(cache, survey, is_end) && read_doubted_lids(cache, survey->is_doubted) &&
                 (!needs_escape_tree || find_escape_tree(cache));
 
     fits = fits && (!has_gaps || fill_gaps(cache, breaks, survey->is_doubted));
-    if (fits)
+    if (fits) {
+        pair_aggregation_nodes(router, is_end);
         drop_unowned_lids(cache, survey->is_doubted);
+    }
+    free(is_end);
     route_breaks_free(breaks);
     return fits;
 }

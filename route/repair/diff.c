@@ -2,6 +2,7 @@
 #include "route/repair/repair.h"
 
 #include "cs/alloc.h"
+#include "route/repair/sharp.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +74,9 @@ uint32_t route_count_moved(const struct route_sink_tree *before,
 
         has_moved[*at] =
             before->links[*at] != after->links[*at] || has_moved[route_sink_next(before, *at)];
+        /* SHARP needs that cable, so any other route did not work. */
+        has_moved[*at] =
+            has_moved[*at] && !route_is_sharp_hop(after->graph, after->dest, after->links[*at]);
         moved += has_moved[*at] && (from->hosts || from->built_ins);
     }
     return moved;

@@ -11,7 +11,7 @@ enum {
     SAMPLED_LEAVES = 8,
     MOST_LEVELS = 8,
     /* In a fat tree, at least these shares of the computers are on leaves, and of the shortest
-     * paths between leaves are up/down. */
+     * paths between those are up/down. */
     LEAF_PERCENT = 70,
     UP_DOWN_PERCENT = 75,
     /* A switch with so few computers, beside the typical one, is no leaf for that reason alone. */
@@ -43,7 +43,9 @@ uint32_t route_typical_switch(const struct route_graph *graph)
     }
     for (uint32_t seen = on_such[median]; 2 * seen < computers || (median && !seen);)
         seen += on_such[--median];
-    while (graph->switches[typical].computers != median)
+    /* The middle one by name, as the odd ones out tend to come first or last. */
+    for (uint32_t skipped = median ? on_such[median] / median / 2 : 0;
+         graph->switches[typical].computers != median || skipped--;)
         typical++;
     return typical;
 }
@@ -224,6 +226,7 @@ static bool is_a_tree(const struct route_shape *shape, const struct route_graph 
     uint32_t *queue = cs_alloc(graph->switch_count, sizeof(*queue));
     uint32_t *shortest = cs_alloc(graph->switch_count, sizeof(*shortest));
     uint32_t *up_down = cs_alloc(graph->switch_count, sizeof(*up_down));
+    const struct route_switch *switches = graph->switches;
     uint64_t pairs = 0, fitting = 0;
 
     *top = 0;
@@ -234,9 +237,11 @@ static bool is_a_tree(const struct route_shape *shape, const struct route_graph 
         for (const uint32_t *leaf = leaves; leaf < leaves + leaf_count; leaf++) {
             if (*leaf == leaves[i] || shortest[*leaf] == ROUTE_NONE)
                 continue;
-            pairs++;
+
+            uint64_t between = (uint64_t)switches[leaves[i]].computers * switches[*leaf].computers;
+            pairs += between;
             if (shortest[*leaf] == up_down[*leaf]) {
-                fitting++;
+                fitting += between;
                 *top = CS_MAX(*top, shortest[*leaf] / 2);
             }
         }
@@ -252,11 +257,18 @@ static bool is_a_tree(const struct route_shape *shape, const struct route_graph 
 /* How many different switches one is linked to. */
 struct kin {
     uint32_t children, parents;
-    uint32_t widest_parent; /* the most children that one of its parents has */
+    uint32_t widest_parent; /* the most children and parents that one of its parents has */
     uint32_t seen_by;
 };
 
-static struct kin *count_kin(const struct route_shape *shape, const struct route_graph *graph)
+static uint32_t width_of(const struct kin *kin)
+{
+    return kin->children + kin->parents;
+}
+
+/* Switches above level 'top' do not count. */
+static struct kin *count_kin(const struct route_shape *shape, const struct route_graph *graph,
+                             uint32_t top)
 {
     struct kin *kin = cs_alloc(graph->switch_count, sizeof(*kin));
 
@@ -264,17 +276,20 @@ static struct kin *count_kin(const struct route_shape *shape, const struct route
         ROUTE_EACH_CABLE_OF(link, graph, at) {
             uint32_t to = graph->links[link].to;
 
-            if (shape->levels[to] < shape->levels[at] && kin[to].seen_by != at + 1) {
+            if (shape->levels[to] < shape->levels[at] && shape->levels[at] <= top &&
+                kin[to].seen_by != at + 1) {
                 kin[to].seen_by = at + 1;
                 kin[to].parents++;
                 kin[at].children++;
             }
         }
+    }
+    ROUTE_EACH_SWITCH(at, graph) {
         ROUTE_EACH_CABLE_OF(link, graph, at) {
-            struct kin *child = &kin[graph->links[link].to];
+            uint32_t to = graph->links[link].to;
 
-            if (child->seen_by == at + 1)
-                child->widest_parent = CS_MAX(child->widest_parent, kin[at].children);
+            if (shape->levels[to] > shape->levels[at])
+                kin[at].widest_parent = CS_MAX(kin[at].widest_parent, width_of(&kin[to]));
         }
     }
     return kin;
@@ -289,7 +304,7 @@ static bool is_a_short_cut(const struct route_shape *shape, const struct route_g
         const struct kin *child = &kin[graph->links[link].to];
 
         if (shape->levels[graph->links[link].to] < shape->levels[at] &&
-            (child->parents > usual_parents ? 2 : 4) * kin[at].children > child->widest_parent)
+            (child->parents > usual_parents ? 2 : 4) * width_of(&kin[at]) > child->widest_parent)
             return false;
     }
     return true;
@@ -309,7 +324,7 @@ static bool leads_on(const struct route_shape *shape, const struct route_graph *
     return kin[at].children > 1;
 }
 
-/* The mean on that level, rounded up. */
+/* The mean on that level, rounded. */
 static uint32_t usual_parents_on(const struct route_shape *shape, const struct route_graph *graph,
                                  const struct kin *kin, uint32_t level)
 {
@@ -321,13 +336,13 @@ static uint32_t usual_parents_on(const struct route_shape *shape, const struct r
             count++;
         }
     }
-    return count ? (parents + count - 1) / count : 0;
+    return count ? (parents + count / 2) / count : 0;
 }
 
 static void set_outlying_apart(struct route_shape *shape, const struct route_graph *graph,
                                uint32_t top)
 {
-    struct kin *kin = count_kin(shape, graph);
+    struct kin *kin = count_kin(shape, graph, top);
     bool *is_in_tree = cs_alloc(graph->switch_count, sizeof(*is_in_tree));
     uint32_t *depths = cs_alloc(graph->switch_count, sizeof(*depths));
     uint32_t count = 0;
