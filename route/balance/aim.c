@@ -7,6 +7,8 @@
 #define TREE_BOUND 0.02
 /* Elsewhere chance decides some of the initial routes' figures, and reaching them pauses routes. */
 #define OTHER_BOUND 0.15
+/* A collision more in a few of the samples moves the slowest flow by several percent. */
+#define LEAST_BOUND_OF_SLOWEST 0.1
 #define FAR_BETTER_SHIFTS 1.03
 #define NEAR_PERCENT 10
 
@@ -108,7 +110,8 @@ struct route_shortfall route_aim_compare(struct route_aim *aim, const struct rou
         excess((double)now.max_link_load, (double)best.max_link_load),
         excess(now.mean_hops, best.mean_hops),
         excess(best.shift_bandwidth, now.shift_bandwidth),
-        excess(best.slowest_in_shifts, now.slowest_in_shifts),
+        excess(best.slowest_in_shifts, now.slowest_in_shifts) *
+            CS_MIN(shortfall.bound / LEAST_BOUND_OF_SLOWEST, 1),
         excess(best.random_bandwidth, now.random_bandwidth),
     };
 

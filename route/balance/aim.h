@@ -25,7 +25,8 @@ void route_aim_free(struct route_aim *aim);
 
 struct route_shortfall {
     struct route_quality present, initial;
-    double gap;   /* the most by which one figure is worse, as a share of the lesser value */
+    double gap;   /* the most by which one figure is worse, as a share of the lesser value; a tree's
+                     slowest flow counts a fifth */
     double bound; /* the gap that balancing puts up with on such a fabric */
 };
 

@@ -57,7 +57,7 @@ static void begin_term(struct sm_review *review, const struct sm_sweep *sweep)
 {
     uint64_t past = sm_fact(sweep->env->store, SM_FACT_ROUTES);
 
-    review->term = sweep->term;
+    review->term = sweep->role.term;
     review->may_drift = false;
     if (past == SM_ROUTES_UPSET || (past == SM_ROUTES_SETTLED && sweep->plan->routing.is_upset))
         sm_review_owe(review, sweep);
@@ -79,11 +79,11 @@ void sm_review_note(struct sm_review *review, const struct sm_sweep *sweep,
     if (sweep->end != SM_COMPLETED)
         return;
     if (routing->bringing_up) {
-        review->term = sweep->term;
+        review->term = sweep->role.term;
         sm_review_cancel(review);
         sm_review_settle(review, sweep, review->upsets, false);
         sm_status_show_shortfall(status, NULL);
-    } else if (review->term != sweep->term) {
+    } else if (review->term != sweep->role.term) {
         begin_term(review, sweep);
     } else if (routing->is_upset) {
         sm_review_owe(review, sweep);
