@@ -4,6 +4,8 @@
 #include "cs/map.h"
 #include "route/initial/initial.h"
 
+#include <stdlib.h>
+
 #define TREE_BOUND 0.02
 /* Elsewhere chance decides some of the initial routes' figures, and reaching them pauses routes. */
 #define OTHER_BOUND 0.15
@@ -42,6 +44,7 @@ static uint64_t hash_fabric(const struct route_router *router)
 void route_aim_free(struct route_aim *aim)
 {
     route_lfts_free(&aim->lfts);
+    free(aim->loads);
     *aim = (struct route_aim){0};
 }
 
@@ -65,7 +68,7 @@ void route_aim_take(struct route_aim *aim, const struct route_router *router)
             .root = fresh->escape.root,
             .is_even = fresh->shape.levels &&
                        route_shape_is_even(&fresh->shape, &fresh->graph, fresh->usage.loads),
-            .peak_load = route_peak_load(&fresh->graph, fresh->usage.loads),
+            .loads = cs_copy(fresh->usage.loads, fresh->graph.link_count, sizeof(int64_t)),
         };
     route_router_destroy(fresh);
 }
@@ -142,7 +145,8 @@ bool route_aim_is_plainly_better(struct route_aim *aim, const struct route_route
 {
     bool is_tree = router->shape.levels;
 
-    if (aim->peak_load > route_peak_load(&router->graph, router->usage.loads))
+    if (route_peak_load(&router->graph, aim->loads) >
+        route_peak_load(&router->graph, router->usage.loads))
         return false;
     if (aim->shift_bandwidth == 0)
         aim->shift_bandwidth = route_shift_bandwidth(router, &aim->lfts);
@@ -150,4 +154,13 @@ bool route_aim_is_plainly_better(struct route_aim *aim, const struct route_route
     double now = route_shift_bandwidth(router, &router->lfts);
     return (is_tree && aim->shift_bandwidth > FAR_BETTER_SHIFTS * now) ||
            ((aim->is_even || !is_tree) && aim->shift_bandwidth >= now && is_near(aim, router));
+}
+
+bool route_aim_uses_idle_link(const struct route_aim *aim, const struct route_router *router)
+{
+    for (uint32_t link = 0; link < router->graph.link_count; link++) {
+        if (aim->loads[link] && !router->usage.loads[link])
+            return true;
+    }
+    return false;
 }

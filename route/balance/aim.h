@@ -11,7 +11,7 @@ struct route_aim {
     struct route_lfts lfts;
     uint32_t root; /* of their escape tree */
     bool is_even;  /* they load a tree's links evenly */
-    double peak_load;
+    int64_t *loads;
     double shift_bandwidth;       /* 0 until it is needed */
     struct route_quality quality; /* valid if 'is_measured' */
     bool is_measured;
@@ -41,5 +41,7 @@ static inline bool route_falls_short(const struct route_shortfall *shortfall)
 /* At a small part of that cost: whether the aim is far better than a tree's LFTs, or no worse and
  * few moves away. That is not enough on an uneven tree, where any fault leaves few to move. */
 bool route_aim_is_plainly_better(struct route_aim *aim, const struct route_router *router);
+/* Whether the router's LFTs leave idle a link that the aim uses. */
+bool route_aim_uses_idle_link(const struct route_aim *aim, const struct route_router *router);
 
 #endif

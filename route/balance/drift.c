@@ -4,6 +4,7 @@
 #include "route/balance/move.h"
 #include "route/core/cost.h"
 #include "route/repair/repair.h"
+#include "route/repair/sharp.h"
 
 #include <stdlib.h>
 
@@ -235,7 +236,8 @@ static void move_by_gain(struct drifter *drifter)
 
 /* Of the gap to the aim. Moves by gain that leave more are not on their way there. */
 #define MOST_GAP_LEFT 0.7
-/* Off a tree they take turns that make later repairs worse, so they must close this much of it. */
+/* They must close this much of it, since they take turns that make later repairs worse. A tree has
+ * no such turns, so any gain is enough to give an idle link its share. */
 #define LEAST_GAP_CLOSED 0.02
 
 enum {
@@ -277,6 +279,7 @@ static void leap(struct drifter *drifter)
 
     router->escape.root = drifter->aim->root;
     route_roll_back(router, &initial);
+    route_pair_aggregation_nodes(router, NULL);
     ROUTE_EACH_SWITCH(at, &router->graph) {
         for (fabric_lid lid = 1; lid <= router->job->top && may_move(drifter); lid++) {
             if (old.exits[at][lid] != router->lfts.exits[at][lid] &&
@@ -297,14 +300,21 @@ static bool try_gains(struct drifter *drifter, const struct route_shortfall *bef
     struct route_lfts start = route_checkpoint(router);
 
     most_gap = CS_MAX(most_gap, before->bound);
-    if (!router->shape.levels)
+    if (!router->shape.levels ||
+        (!route_falls_short(before) && !route_aim_uses_idle_link(drifter->aim, router)))
         most_gap = CS_MIN(most_gap, before->gap - LEAST_GAP_CLOSED);
     if (most_gap >= 0)
         move_by_gain(drifter);
-    /* A step that the next search would take back is not taken. */
-    if (has_moves(drifter) && (route_aim_is_plainly_better(drifter->aim, router) ||
-                               route_aim_compare(drifter->aim, router).gap > most_gap))
-        take_back(drifter, &start);
+    if (has_moves(drifter)) {
+        /* A step that the next search would take back is not taken. */
+        double gap = route_aim_is_plainly_better(drifter->aim, router)
+                         ? INFINITY
+                         : route_aim_compare(drifter->aim, router).gap;
+
+        drifter->moves->are_the_last = gap <= CS_MIN(most_gap, before->bound);
+        if (gap > most_gap)
+            take_back(drifter, &start);
+    }
     route_lfts_free(&start);
     return has_moves(drifter);
 }

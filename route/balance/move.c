@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "route/repair/cache.h"
+#include "route/repair/sharp.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -58,13 +59,21 @@ static inline uint32_t new_link(const struct route_mover *mover, uint32_t at)
     return mover->links[at] == ROUTE_NONE ? old_link(mover, at) : mover->links[at];
 }
 
+/* Whether the entry is on the cable between two aggregation nodes, where it stays. */
+static inline bool is_fixed(const struct route_mover *mover, uint32_t at)
+{
+    return mover->dest->is_aggregation_node &&
+           route_is_sharp_hop(&mover->router->graph, mover->dest, old_link(mover, at));
+}
+
 static bool follows_table(const struct route_mover *mover, uint32_t at)
 {
     if (!mover->tables)
         return mover->links[at] == ROUTE_NONE || mover->links[at] == old_link(mover, at);
 
     uint8_t exit = mover->tables[at][mover->dest->lid];
-    return exit == mover->router->lfts.exits[at][mover->dest->lid] || exit == FABRIC_NO_EXIT;
+    return exit == mover->router->lfts.exits[at][mover->dest->lid] || exit == FABRIC_NO_EXIT ||
+           is_fixed(mover, at);
 }
 
 /* The first link of 'at' from slot 'slot' on whose far end sends the LID here, or ROUTE_NONE. */
@@ -181,7 +190,7 @@ static void aim_hop(struct route_mover *mover, struct route_hop hop)
     uint32_t old = old_link(mover, hop.at);
     uint32_t link = route_link_at(&mover->router->graph, hop.at, hop.exit);
 
-    if (link != ROUTE_NONE && old != ROUTE_NONE && link != old) {
+    if (link != ROUTE_NONE && old != ROUTE_NONE && link != old && !is_fixed(mover, hop.at)) {
         mover->links[hop.at] = link;
         mover->changed[mover->changed_count++] = hop.at;
     }

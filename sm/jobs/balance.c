@@ -124,8 +124,9 @@ static void give_up_goal(struct sm_balance *balance)
 static void start_search(struct sm_sweep *sweep)
 {
     struct sm_balance *balance = sweep->parts.balance;
-    bool is_done = (balance->goal.moves.are_the_last && !balance->is_spared) ||
-                   balance->goals == SM_MOST_GOALS;
+    bool is_done =
+        (balance->goal.moves.are_the_last && !balance->is_upset && !balance->is_spared) ||
+        balance->goals == SM_MOST_GOALS;
     struct sm_search_order order = {.measures = balance->goal_request && !balance->has_before,
                                     .finds_goal = !is_done,
                                     .measures_if_balanced = balance->goal_request,
@@ -133,10 +134,9 @@ static void start_search(struct sm_sweep *sweep)
                                         balance->goal_request && sm_is_afresh(balance->goal_kind)};
 
     route_goal_free(&balance->goal);
-    sm_review_cancel(&balance->review);
-    sm_review_owe(&balance->review, sweep);
-    balance->upsets_seen = balance->review.upsets;
-    balance->is_swept = balance->is_outdated = false;
+    if (!is_done)
+        sm_review_make_way(&balance->review, sweep);
+    balance->is_swept = balance->is_upset = balance->is_outdated = false;
     free(balance->is_spared);
     balance->is_spared = NULL;
     balance->search = sm_search_start(sweep->plan, order, &balance->aim);
@@ -151,8 +151,7 @@ static void end_balancing(struct sm_sweep *sweep)
                balance->drifted, cs_plural(balance->drifted));
     sweep->plan->routing.drifting = false;
     balance->is_over[balance->goal_kind] = balance->goal_request;
-    sm_review_settle(&balance->review, sweep, balance->upsets_seen,
-                     balance->goals == SM_MOST_GOALS);
+    sm_review_settle(&balance->review, sweep, balance->goals == SM_MOST_GOALS);
     balance->drifted = balance->goals = balance->goals_lost = 0;
     balance->quota = 0;
     route_aim_free(&balance->aim);
@@ -172,9 +171,6 @@ static bool end_search(struct sm_balance *balance, const struct sm_plan *plan)
     balance->search = NULL;
     balance->aim = result.aim;
     balance->goal = result.goal;
-    /* A sweep may have brought links back, and whole tables fit only the fabric that they are for.
-     */
-    balance->goal.moves.are_the_last &= !balance->is_swept;
     if (balance->is_outdated || (!still_fits && result.goal.moves.are_inseparable)) {
         route_goal_free(&balance->goal);
         return false;
@@ -380,7 +376,8 @@ static void note_sweep(const struct sm_sweep *sweep)
     bool is_under_way = balance->search || route_goal_has_moves(&balance->goal);
 
     balance->is_swept = true;
-    balance->is_unbroken = balance->goal.moves.are_the_last = false;
+    balance->is_upset |= sweep->plan->routing.is_upset;
+    balance->is_unbroken = false;
     if (!is_under_way || balance->is_outdated)
         return;
     if (balance->goal.moves.are_inseparable ||

@@ -22,9 +22,9 @@ struct sm_balance {
     bool *is_spared;       /* for each LID: a workload has moved it since; NULL if none has */
     uint64_t goal_request; /* the rebalance that they are for, or 0 for the drift */
     enum sm_rebalance_kind goal_kind; /* of that rebalance */
-    uint64_t upsets_seen;             /* by the review, when the search began */
     bool is_swept;                    /* a sweep has ended since the search began */
-    bool is_outdated;                 /* and their result is to be dropped */
+    bool is_upset;                    /* one that changed links or routes */
+    bool is_outdated;                 /* their result is to be dropped */
     bool is_unbroken;                 /* the last job was a step that found the fabric as it was */
     bool has_before;                  /* the rebalance has measured the routes that it began with */
     unsigned goals;                   /* that were begun */

@@ -8,7 +8,9 @@
 
 /* The delay grows with the tables, as the time for routing them does. */
 enum {
-    ENTRIES_FOR_A_SECOND = 400000
+    ENTRIES_FOR_A_SECOND = 400000,
+    /* While some return others are away, and the routes must not follow each of them. */
+    TIMES_LONGER_FOR_HOSTS = 100,
 };
 
 static cs_time delay(const struct sm_plan *plan)
@@ -16,11 +18,9 @@ static cs_time delay(const struct sm_plan *plan)
     return LEAST_DELAY + (cs_time)(sm_count_lft_entries(plan) * CS_SECOND / ENTRIES_FOR_A_SECOND);
 }
 
-static void schedule(struct sm_review *review, const struct sm_sweep *sweep)
+static void schedule(struct sm_review *review, cs_time due)
 {
-    review->upsets++;
-    if (!review->due)
-        review->due = sweep->now + delay(sweep->plan);
+    review->due = review->due ? cs_earlier(review->due, due) : due;
 }
 
 static void remember(struct sm_review *review, const struct sm_env *env, enum sm_routes_past past)
@@ -29,27 +29,39 @@ static void remember(struct sm_review *review, const struct sm_env *env, enum sm
     sm_fact_set(env->store, SM_FACT_ROUTES, past);
 }
 
-void sm_review_owe(struct sm_review *review, const struct sm_sweep *sweep)
+static void cancel(struct sm_review *review)
 {
-    schedule(review, sweep);
+    sm_search_let_go(&review->search);
+    review->is_cancelled = true;
+}
+
+static void owe(struct sm_review *review, const struct sm_sweep *sweep, unsigned times_longer)
+{
+    schedule(review, sweep->now + times_longer * delay(sweep->plan));
     remember(review, sweep->env, SM_ROUTES_UPSET);
 }
 
-void sm_review_settle(struct sm_review *review, const struct sm_sweep *sweep, uint64_t upsets,
-                      bool was_cut_off)
+void sm_review_owe(struct sm_review *review, const struct sm_sweep *sweep)
 {
-    if (upsets != review->upsets)
-        return;
-    review->due = 0;
-    remember(review, sweep->env, SM_ROUTES_SETTLED);
-    if (was_cut_off)
-        schedule(review, sweep);
+    owe(review, sweep, 1);
 }
 
-void sm_review_cancel(struct sm_review *review)
+void sm_review_make_way(struct sm_review *review, const struct sm_sweep *sweep)
 {
-    sm_search_let_go(&review->search);
-    review->is_cancelled = review->search != NULL;
+    cancel(review);
+    review->due = 0;
+    review->is_promised = true;
+    remember(review, sweep->env, SM_ROUTES_UPSET);
+}
+
+void sm_review_settle(struct sm_review *review, const struct sm_sweep *sweep, bool was_cut_off)
+{
+    review->is_promised = false;
+    if (review->due)
+        return;
+    remember(review, sweep->env, SM_ROUTES_SETTLED);
+    if (was_cut_off)
+        schedule(review, sweep->now + delay(sweep->plan));
 }
 
 /* What another SM has routed stays as it is, even where this one has had to mend it. */
@@ -62,7 +74,7 @@ static void begin_term(struct sm_review *review, const struct sm_sweep *sweep)
     if (past == SM_ROUTES_UPSET || (past == SM_ROUTES_SETTLED && sweep->plan->routing.is_upset))
         sm_review_owe(review, sweep);
     else
-        schedule(review, sweep);
+        schedule(review, sweep->now + delay(sweep->plan));
 }
 
 void sm_review_note(struct sm_review *review, const struct sm_sweep *sweep,
@@ -71,8 +83,9 @@ void sm_review_note(struct sm_review *review, const struct sm_sweep *sweep,
     struct sm_routing *routing = &sweep->plan->routing;
 
     if (sweep->role.state != IB_SM_MASTER) {
-        sm_review_cancel(review);
+        cancel(review);
         review->due = 0;
+        review->is_promised = false;
         sm_status_show_shortfall(status, NULL);
         return;
     }
@@ -80,15 +93,18 @@ void sm_review_note(struct sm_review *review, const struct sm_sweep *sweep,
         return;
     if (routing->bringing_up) {
         review->term = sweep->role.term;
-        sm_review_cancel(review);
-        sm_review_settle(review, sweep, review->upsets, false);
+        cancel(review);
+        review->due = 0;
+        sm_review_settle(review, sweep, false);
         sm_status_show_shortfall(status, NULL);
     } else if (review->term != sweep->role.term) {
         begin_term(review, sweep);
     } else if (routing->is_upset) {
         sm_review_owe(review, sweep);
+    } else if (routing->has_old_hosts) {
+        owe(review, sweep, TIMES_LONGER_FOR_HOSTS);
     }
-    routing->is_upset = false;
+    routing->is_upset = routing->has_old_hosts = false;
 }
 
 static void conclude(struct sm_review *review, struct sm_plan *plan, struct sm_status *status,
@@ -99,17 +115,20 @@ static void conclude(struct sm_review *review, struct sm_plan *plan, struct sm_s
     plan->routing.drifting = is_short && review->may_drift && plan->env->config.rebalance_rate;
     sm_status_show_shortfall(status, plan->routing.drifting ? NULL : shortfall);
     *cs_counters_get(plan->env->counters, "route.reviews") += 1;
-    if (!is_short && review->upsets_seen == review->upsets)
+    if (!is_short && !review->due)
         remember(review, plan->env, SM_ROUTES_SETTLED);
 }
 
 cs_time sm_review_run(struct sm_review *review, struct sm_plan *plan, struct sm_status *status,
                       const atomic_bool *disturbed, struct route_aim *aim, cs_time now)
 {
+    if (review->is_promised)
+        schedule(review, now + delay(plan));
+    review->is_promised = false;
     if (!review->search && (!review->due || review->due > now))
         return review->due ? review->due : CS_NEVER;
     if (!review->search) {
-        review->upsets_seen = review->upsets;
+        review->due = 0;
         review->is_cancelled = false;
         review->search = sm_search_start(plan, (struct sm_search_order){.is_review = true},
                                          &(struct route_aim){0});
@@ -119,10 +138,8 @@ cs_time sm_review_run(struct sm_review *review, struct sm_plan *plan, struct sm_
 
     struct sm_search_result result = sm_search_end(review->search);
     review->search = NULL;
-    if (!review->is_cancelled) {
+    if (!review->is_cancelled)
         conclude(review, plan, status, &result.shortfall);
-        review->due = review->upsets_seen == review->upsets ? 0 : now + delay(plan);
-    }
     route_aim_free(plan->routing.drifting ? aim : &result.aim);
     if (plan->routing.drifting)
         *aim = result.aim;

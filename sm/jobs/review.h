@@ -9,27 +9,24 @@ struct sm_status;
 
 /* Starts zeroed. */
 struct sm_review {
-    cs_time due;     /* 0 if none is owed */
-    uint64_t upsets; /* so far */
-    uint64_t term;   /* the last in which a sweep completed as master */
-    bool may_drift;  /* fm itself has put the routes where they are */
+    cs_time due;      /* 0 unless something has changed since the last search began */
+    uint64_t term;    /* the last in which a sweep completed as master */
+    bool may_drift;   /* fm itself has put the routes where they are */
+    bool is_promised; /* balancing is under way, and one is owed unless that gets to its end */
 
     struct sm_search *search;
-    uint64_t upsets_seen; /* by that */
     bool is_cancelled;
 };
 
 /* After a sweep or a step: owes a review if the routes or the links have changed. */
 void sm_review_note(struct sm_review *review, const struct sm_sweep *sweep,
                     struct sm_status *status);
-/* Owes one for routes that are about to move, in case they do not get all the way. */
+/* The same for any other reason. */
 void sm_review_owe(struct sm_review *review, const struct sm_sweep *sweep);
-/* Balancing has done all that it can, for the fabric as it was after so many upsets. If it was cut
- * off, a review is left to tell how far it got. */
-void sm_review_settle(struct sm_review *review, const struct sm_sweep *sweep, uint64_t upsets,
-                      bool was_cut_off);
-/* The one under way is dropped, and stays owed. */
-void sm_review_cancel(struct sm_review *review);
+/* A search for balance begins, which takes the place of a review. */
+void sm_review_make_way(struct sm_review *review, const struct sm_sweep *sweep);
+/* Balancing has ended. If it was cut off, a review is left to tell how far it got. */
+void sm_review_settle(struct sm_review *review, const struct sm_sweep *sweep, bool was_cut_off);
 
 /* Between jobs, and not while routes move. Returns when it is next due. If it starts a drift, that
  * gets 'aim'. */

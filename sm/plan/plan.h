@@ -53,6 +53,7 @@ struct sm_routing {
     bool bringing_up;   /* no link between switches was live, and no sweep has finished since */
     bool drifting;      /* the routes are to move back to balance */
     bool is_upset;      /* they or the links have changed, and no review is owed for it yet */
+    bool has_old_hosts; /* likewise: some are back that counted for nothing in the loads */
     bool has_new_hosts; /* the link loads of this sweep's routes count hosts that they did not
                            before */
 };

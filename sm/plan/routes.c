@@ -59,7 +59,11 @@ static void run_router(struct sm_plan *plan, struct route_job job, enum route_mo
                                       .tables = route_unicast(&job, mode),
                                       .lanes = job.lanes,
                                       .by_choice = job.can_wait};
-    plan->routing.has_new_hosts |= plan->routes.tables.has_new_hosts;
+
+    /* A host that finds its routes waiting is worth a review at most. */
+    const struct route_tables *tables = &plan->routes.tables;
+    plan->routing.has_new_hosts |= tables->has_new_hosts && tables->lids_changed;
+    plan->routing.has_old_hosts |= tables->has_new_hosts && tables->is_incremental;
     count_routing(plan);
 }
 

@@ -26,6 +26,7 @@ struct route_fixture route_fixture_create(struct fabric *fabric, uint8_t lmc)
 void route_fixture_destroy(struct route_fixture *fixture)
 {
     route_goal_free(&fixture->goal);
+    route_aim_free(&fixture->aim);
     route_keep_cache(&fixture->cache, NULL);
     route_tables_free(&fixture->plan);
     fabric_release(fixture->fabric);
@@ -40,18 +41,17 @@ bool route_fixture_check(struct route_fixture *fixture)
 static struct route_tables plan_step(struct route_fixture *fixture)
 {
     struct route_goal *goal = &fixture->goal;
-    struct route_aim aim = {0};
     struct route_tables plan;
 
     if (!route_goal_has_moves(goal)) {
         route_goal_free(goal);
-        *goal = route_goal_find(&fixture->job, &aim);
-        route_aim_free(&aim);
+        *goal = route_goal_find(&fixture->job, &fixture->aim);
     }
     if (route_goal_has_moves(goal) &&
         route_goal_step(goal, &fixture->job, fixture->step_limit ? fixture->step_limit : UINT32_MAX,
                         &plan))
         return plan;
+    route_aim_free(&fixture->aim);
     return route_unicast(&fixture->job, ROUTE_REPAIR);
 }
 

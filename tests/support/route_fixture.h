@@ -19,7 +19,8 @@ struct route_fixture {
     struct route_verdict verdict;
 
     struct route_goal goal;
-    uint32_t step_limit; /* 0 for none */
+    struct route_aim aim; /* lasts until the routes are at rest, as in the SM */
+    uint32_t step_limit;  /* 0 for none */
 
     /* Over the steps of route_fixture_drift_and_assert(). */
     unsigned overlaps;
