@@ -11,7 +11,7 @@ enum {
     SAMPLED_LEAVES = 8,
     MOST_LEVELS = 8,
     /* In a fat tree, at least these shares of the computers are on leaves, and of the shortest
-     * paths between those are up/down. */
+     * paths between such leaves are up/down. */
     LEAF_PERCENT = 70,
     UP_DOWN_PERCENT = 75,
     /* A switch with so few computers, beside the typical one, is no leaf for that reason alone. */
@@ -238,10 +238,10 @@ static bool is_a_tree(const struct route_shape *shape, const struct route_graph 
             if (*leaf == leaves[i] || shortest[*leaf] == ROUTE_NONE)
                 continue;
 
-            uint64_t between = (uint64_t)switches[leaves[i]].computers * switches[*leaf].computers;
-            pairs += between;
+            bool is_used = switches[leaves[i]].computers && switches[*leaf].computers;
+            pairs += is_used;
             if (shortest[*leaf] == up_down[*leaf]) {
-                fitting += between;
+                fitting += is_used;
                 *top = CS_MAX(*top, shortest[*leaf] / 2);
             }
         }
