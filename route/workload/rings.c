@@ -362,6 +362,14 @@ static void pack_crowded_flows(struct planner *planner)
             lift(planner, flow);
     }
     EACH_FLOW(flow, planner) {
+        if (!flow->is_packed)
+            continue;
+        lay(planner, flow);
+        flow->is_packed = is_crowded(planner, flow);
+        if (flow->is_packed)
+            lift(planner, flow);
+    }
+    EACH_FLOW(flow, planner) {
         if (flow->is_packed && planner->steps < MOST_STEPS)
             lay_anew(planner, flow);
         else if (flow->is_packed)
