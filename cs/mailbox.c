@@ -8,7 +8,6 @@
 struct slot {
     struct cs_mail mail;
     void (*release)(void *object);
-    _Atomic uint64_t served;
 };
 
 struct cs_mailbox {
@@ -69,19 +68,6 @@ uint64_t cs_mailbox_post_object(struct cs_mailbox *mailbox, unsigned kind, void 
     return post(mailbox, kind, (struct cs_mail){.object = object}, release);
 }
 
-uint64_t cs_mailbox_posted(struct cs_mailbox *mailbox, unsigned kind)
-{
-    pthread_mutex_lock(&mailbox->lock);
-    uint64_t ticket = mailbox->slots[kind].mail.ticket;
-    pthread_mutex_unlock(&mailbox->lock);
-    return ticket;
-}
-
-uint64_t cs_mailbox_served(struct cs_mailbox *mailbox, unsigned kind)
-{
-    return mailbox->slots[kind].served;
-}
-
 void cs_mailbox_take(struct cs_mailbox *mailbox, struct cs_mail *mail)
 {
     pthread_mutex_lock(&mailbox->lock);
@@ -93,9 +79,4 @@ void cs_mailbox_take(struct cs_mailbox *mailbox, struct cs_mail *mail)
         newest->object = NULL;
     }
     pthread_mutex_unlock(&mailbox->lock);
-}
-
-void cs_mailbox_serve(struct cs_mailbox *mailbox, unsigned kind, uint64_t ticket)
-{
-    mailbox->slots[kind].served = ticket;
 }

@@ -24,13 +24,9 @@ void cs_mailbox_destroy(struct cs_mailbox *mailbox);
 uint64_t cs_mailbox_post(struct cs_mailbox *mailbox, unsigned kind, uint64_t value);
 uint64_t cs_mailbox_post_object(struct cs_mailbox *mailbox, unsigned kind, void *object,
                                 void (*release)(void *object));
-/* The newest ticket that was issued, and the newest that was served. */
-uint64_t cs_mailbox_posted(struct cs_mailbox *mailbox, unsigned kind);
-uint64_t cs_mailbox_served(struct cs_mailbox *mailbox, unsigned kind);
 
 /* For the machine. Fills one entry for each kind, all at one instant, so that no request is seen
  * before an earlier one of another kind. */
 void cs_mailbox_take(struct cs_mailbox *mailbox, struct cs_mail *mail);
-void cs_mailbox_serve(struct cs_mailbox *mailbox, unsigned kind, uint64_t ticket);
 
 #endif

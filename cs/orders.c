@@ -56,19 +56,15 @@ uint64_t cs_orders_place(struct cs_orders *orders, const void *order)
     return ticket;
 }
 
-enum cs_order_state cs_orders_outcome(struct cs_orders *orders, uint64_t ticket, void *order)
+bool cs_orders_outcome(struct cs_orders *orders, uint64_t ticket, void *order)
 {
-    enum cs_order_state state = CS_ORDER_WAITING;
-
     pthread_mutex_lock(&orders->lock);
-    if (ticket + orders->slot_count <= orders->placed) {
-        state = CS_ORDER_FORGOTTEN;
-    } else if (ticket <= orders->served) {
-        state = CS_ORDER_SERVED;
+    bool is_served = ticket <= orders->served;
+
+    if (is_served && ticket + orders->slot_count > orders->placed)
         memcpy(order, cs_orders_at(orders, ticket), orders->size);
-    }
     pthread_mutex_unlock(&orders->lock);
-    return state;
+    return is_served;
 }
 
 uint64_t cs_orders_placed(struct cs_orders *orders)

@@ -6,13 +6,8 @@
 
 #include "cs/machine.h"
 
+#include <stdbool.h>
 #include <stddef.h>
-
-enum cs_order_state {
-    CS_ORDER_WAITING,
-    CS_ORDER_SERVED,
-    CS_ORDER_FORGOTTEN, /* so many have followed that its outcome is gone */
-};
 
 struct cs_orders;
 
@@ -22,8 +17,8 @@ void cs_orders_destroy(struct cs_orders *orders);
 
 /* Copies the order. The ticket is 0 if too many are waiting. */
 uint64_t cs_orders_place(struct cs_orders *orders, const void *order);
-/* Copies it back, if it is served. */
-enum cs_order_state cs_orders_outcome(struct cs_orders *orders, uint64_t ticket, void *order);
+/* Whether it is served. It is then copied back, unless so many have followed that it is gone. */
+bool cs_orders_outcome(struct cs_orders *orders, uint64_t ticket, void *order);
 /* The newest ticket that was issued, and the newest that was served. */
 uint64_t cs_orders_placed(struct cs_orders *orders);
 uint64_t cs_orders_served(struct cs_orders *orders);

@@ -820,7 +820,7 @@ bool sm_workload_outcome(struct sm *sm, uint64_t ticket, struct sm_workload_orde
 {
     *outcome =
         (struct sm_workload_order){.refusal = "the outcome is forgotten; see fmctl job list"};
-    return cs_orders_outcome(sm->workloads.orders, ticket, outcome) != CS_ORDER_WAITING;
+    return cs_orders_outcome(sm->workloads.orders, ticket, outcome);
 }
 
 void sm_read_report(struct sm *sm, struct sm_report *report)

@@ -25,11 +25,7 @@ static void requests_of_one_kind_coalesce(void **state)
     cs_mailbox_take(mailbox, mail);
     assert_false(mail[FIRST].is_new);
     assert_true(mail[SECOND].is_new);
-    assert_int_equal(cs_mailbox_served(mailbox, SECOND), 0);
-
-    cs_mailbox_serve(mailbox, SECOND, mail[SECOND].ticket);
-    assert_int_equal(cs_mailbox_served(mailbox, SECOND), 2);
-    assert_int_equal(cs_mailbox_posted(mailbox, FIRST), 0);
+    assert_int_equal(mail[SECOND].ticket, 2);
     cs_mailbox_take(mailbox, mail);
     assert_false(mail[SECOND].is_new);
     assert_int_equal(mail[SECOND].value, 8);
