@@ -16,6 +16,7 @@ struct finder {
     struct cs_map whole, without_domain; /* from the hash of a name to its first index */
     struct adapter *adapters;
     size_t count, room;
+    uint32_t *sizes; /* for each name: the ports that it fits */
 };
 
 static uint32_t find_name(const struct finder *finder, const char *label)
@@ -32,9 +33,11 @@ static void add_port(struct finder *finder, uint32_t name, fabric_port_id port)
 {
     const struct fabric *fabric = finder->fabric;
 
-    if (fabric_is_end_port(fabric, port) &&
-        fabric_role_of(fabric_node_of(fabric, port)) == FABRIC_COMPUTER)
-        *CS_APPEND(finder->adapters, finder->count, finder->room) = (struct adapter){name, port};
+    if (!fabric_is_end_port(fabric, port) ||
+        fabric_role_of(fabric_node_of(fabric, port)) != FABRIC_COMPUTER)
+        return;
+    *CS_APPEND(finder->adapters, finder->count, finder->room) = (struct adapter){name, port};
+    finder->sizes[name]++;
 }
 
 static void enter_name(struct finder *finder, const char *text, uint32_t name)
@@ -69,14 +72,16 @@ static void find_adapters(struct finder *finder)
     }
 }
 
-/* A port that is named twice, as by its server and by its GUID, counts the first time. */
-static void drop_repeats(struct finder *finder)
+/* A word that fits very many ports begins a factory description. A port that is named twice, as by
+ * its server and by its GUID, counts the first time. */
+static void weed(struct finder *finder)
 {
     struct cs_map seen = {0};
     size_t kept = 0;
 
     for (const struct adapter *at = finder->adapters; at < finder->adapters + finder->count; at++) {
-        if (cs_map_get(&seen, at->port) != CS_MAP_NONE)
+        if (finder->sizes[at->name] > FABRIC_MOST_RAILS ||
+            cs_map_get(&seen, at->port) != CS_MAP_NONE)
             continue;
         cs_map_put(&seen, at->port, 0);
         finder->adapters[kept++] = *at;
@@ -132,7 +137,7 @@ static void put_on_rails(const struct fabric *fabric, struct adapters server, st
 struct fabric_servers fabric_servers_find(const struct fabric *fabric,
                                           const struct cs_host_name *names, size_t count)
 {
-    struct finder finder = {.fabric = fabric};
+    struct finder finder = {fabric, .sizes = cs_alloc(count, sizeof(uint32_t))};
     struct fabric_servers servers = {.unknown = cs_alloc(count, sizeof(uint32_t))};
     struct adapters *found = cs_alloc(count, sizeof(*found)), model = {0};
 
@@ -141,13 +146,13 @@ struct fabric_servers fabric_servers_find(const struct fabric *fabric,
     find_adapters(&finder);
     if (finder.count)
         qsort_r(finder.adapters, finder.count, sizeof(struct adapter), in_order, (void *)fabric);
-    drop_repeats(&finder);
+    weed(&finder);
     for (uint32_t name = 0, next = 0; name < count; name++) {
         uint32_t first = next;
 
         while (next < finder.count && finder.adapters[next].name == name)
             next++;
-        if (next > first && next - first <= FABRIC_MOST_RAILS)
+        if (next > first)
             found[servers.count++] = (struct adapters){finder.adapters + first, next - first};
         else if (cs_map_get(&finder.whole, fabric_hash_name(names[name].text, "")) == name)
             servers.unknown[servers.unknown_count++] = name;
@@ -159,6 +164,7 @@ struct fabric_servers fabric_servers_find(const struct fabric *fabric,
     for (size_t i = 0; i < servers.count; i++)
         put_on_rails(fabric, found[i], model, servers.guids + i * servers.rails);
     free(found);
+    free(finder.sizes);
     free(finder.adapters);
     cs_map_clear(&finder.whole);
     cs_map_clear(&finder.without_domain);

@@ -1,8 +1,8 @@
 /* The rings. A ring is as fast as its slowest flow, so each flow is to have its links to itself.
  *
  * Every flow of a ring has a LID of its own, and so may take any shortest path. They take the
- * cheapest in turn. Then those that share a link move on, also where that only puts them on another
- * flow of the workload, which may have a way out. */
+ * cheapest in turn. Then those that meet each other move on, also where that only puts them on
+ * another flow of the workload, which may have a way out. */
 #include "route/workload/draft.h"
 
 #include "cs/random.h"
@@ -10,8 +10,8 @@
 #include <stdlib.h>
 
 enum {
-    MOST_ROUNDS = 200,
-    MOST_ROUNDS_WITHOUT_GAIN = 12,
+    MOST_ROUNDS = 1000,
+    MOST_ROUNDS_WITHOUT_GAIN = 100,
     MOST_STEPS =
         8000000, /* links looked at, after which no round begins: a repair may be waiting */
     /* Sharing a link with a flow of its own costs 2. One of another workload would slow both. */
@@ -378,13 +378,23 @@ static void pack_crowded_flows(struct planner *planner)
     planner->packs = false;
 }
 
-/* Returns whether any flow was crowded. */
-static bool move_crowded_flows(struct planner *planner, unsigned round)
+static bool meets_own_flow(const struct planner *planner, const struct path *path)
+{
+    for (uint32_t i = 0; i < path->length; i++) {
+        if (planner->own[path->links[i]] > 1)
+            return true;
+    }
+    return false;
+}
+
+/* Those that share a link with another of the workload. Returns whether there was any. */
+static bool move_rival_flows(struct planner *planner, unsigned round)
 {
     bool any = false;
 
     EACH_FLOW(flow, planner) {
-        if (!flow->may_move || planner->steps >= MOST_STEPS || !is_crowded(planner, flow))
+        if (!flow->may_move || planner->steps >= MOST_STEPS ||
+            !meets_own_flow(planner, &flow->chosen))
             continue;
 
         /* Rails that are alike get the same routes, and so are not as many chances to fail. */
@@ -403,7 +413,7 @@ static void negotiate(struct planner *planner)
          round++) {
         double before = planner->total;
 
-        if (!move_crowded_flows(planner, round))
+        if (!move_rival_flows(planner, round))
             return;
         idle = planner->total < before - NEGLIGIBLE ? 0 : idle + 1;
     }

@@ -205,7 +205,9 @@ static cs_time choose_work(const struct sm_parts *parts, struct sm_plan *plan, c
     const char *obstacle = find_obstacle(parts, &may_pass);
 
     for (;;) {
-        bool has_router = obstacle || sm_roll_follow(roll, plan);
+        if (!obstacle)
+            sm_roll_follow(roll, plan);
+
         const struct sm_workload_order *order = order_under_way(workloads);
         struct sm_enrolled *next = order ? awaited_by(roll, order) : sm_roll_next(roll);
 
@@ -216,7 +218,7 @@ static cs_time choose_work(const struct sm_parts *parts, struct sm_plan *plan, c
         } else if (obstacle || !next) {
             return order ? order->patience_ends : CS_NEVER;
         } else {
-            workloads->at_hand = has_router ? next : NULL;
+            workloads->at_hand = next;
             return 0;
         }
     }
@@ -256,11 +258,12 @@ static enum sm_step plan_routes(struct sm_sweep *sweep)
     struct route_job job = sm_routing_job(plan);
     struct route_tables tables;
 
-    if (order && enrolled && enrolled->task == ROUTE_PLACE)
+    if (order && workloads->roll.is_counted && enrolled->task == ROUTE_PLACE)
         order->most_flows_before = most_flows_of(&workloads->roll, plan, enrolled);
-    workloads->has_plan =
-        enrolled && route_workload_step(&job, &workloads->roll.loads, &enrolled->routes,
-                                        enrolled->task, &tables);
+    workloads->has_plan = workloads->roll.is_counted &&
+                          route_workload_step(&job, &workloads->roll.loads, &enrolled->routes,
+                                              enrolled->task, &tables);
+    /* The next try has a router that is up to date. */
     if (!workloads->has_plan) {
         sm_plan_routes_again(plan);
         return SM_DONE;
@@ -313,7 +316,9 @@ bool sm_workloads_conclude(const struct sm_runner *runner)
     if (order)
         order->blocks_written += sweep->written.lft_blocks;
     workloads->roll.is_counted &= is_done;
-    if (workloads->at_hand && (is_done || ++workloads->at_hand->failures == MOST_FAILURES)) {
+    /* Beside a switch that cannot be written, every plan may differ from the LFTs in force. */
+    routing->news.is_rerouted = routing->news.is_laid_anew = false;
+    if (is_done || ++workloads->at_hand->failures == MOST_FAILURES) {
         end_task(workloads, sweep, is_done);
         if (order && !is_done)
             order->obstacle = "the routes could not be written";

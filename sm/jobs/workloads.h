@@ -40,7 +40,7 @@ struct sm_workloads {
     uint64_t taken, done; /* tickets; one that is done may still wait for the disk */
     uint64_t term;        /* in which the roll was loaded, or 0 */
     struct sm_roll roll;
-    struct sm_enrolled *at_hand; /* in the job under way; NULL if that only makes a router */
+    struct sm_enrolled *at_hand; /* in the job under way */
     bool has_plan;
     struct cs_log_limit warning_limit;
 };

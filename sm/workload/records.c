@@ -192,7 +192,8 @@ static void remove_stray_texts(const struct reader *reader)
 
     for (size_t i = 0; i < 2 * reader->count; i++) {
         texts[i] = i % 2 ? reader->all[i / 2].detours : reader->all[i / 2].text;
-        records += ((size_t)texts[i].size + STORE_LONGEST_VALUE - 1) / STORE_LONGEST_VALUE;
+        if (store_has_text(reader->store, STORE_WORKLOAD, texts[i]))
+            records += ((size_t)texts[i].size + STORE_LONGEST_VALUE - 1) / STORE_LONGEST_VALUE;
     }
     if (store_count(reader->store, STORE_WORKLOAD) != records)
         store_keep_texts(reader->store, STORE_WORKLOAD, texts, 2 * reader->count);

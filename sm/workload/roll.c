@@ -170,7 +170,7 @@ static void review(struct sm_roll *roll, const struct sm_plan *plan, struct sm_e
         route_judge_rings(&roll->loads, plan->routing.cache, &enrolled->routes, true);
 }
 
-bool sm_roll_follow(struct sm_roll *roll, struct sm_plan *plan)
+void sm_roll_follow(struct sm_roll *roll, struct sm_plan *plan)
 {
     const struct route_cache *cache = plan->routing.cache;
     struct sm_route_news *news = &plan->routing.news;
@@ -178,7 +178,7 @@ bool sm_roll_follow(struct sm_roll *roll, struct sm_plan *plan)
     if (!roll->count) {
         sm_roll_free(roll);
         *news = (struct sm_route_news){0};
-        return true;
+        return;
     }
 
     uint32_t cables = route_count_cables(cache);
@@ -188,16 +188,15 @@ bool sm_roll_follow(struct sm_roll *roll, struct sm_plan *plan)
     roll->is_counted &= !news->has_other_loads && !news->is_laid_anew &&
                         route_workload_loads_fit(&roll->loads, cache);
     if (roll->is_counted && !has_more_cables)
-        return true;
+        return;
     if (!route_workload_loads_clear(&roll->loads, cache))
-        return false;
+        return;
     SM_EACH_ENROLLED(enrolled, roll)
         count_in(roll, plan, enrolled);
     SM_EACH_ENROLLED(enrolled, roll)
         review(roll, plan, enrolled, has_more_cables);
     roll->is_counted = true;
     *news = (struct sm_route_news){0};
-    return true;
 }
 
 void sm_roll_note_routes(struct sm_roll *roll, struct sm_enrolled *enrolled, struct store *store)

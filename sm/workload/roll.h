@@ -50,8 +50,8 @@ void sm_roll_end_rivals(struct sm_roll *roll, struct store *store,
 void sm_roll_drop(struct sm_roll *roll, struct sm_enrolled *enrolled);
 
 /* Catches up with what others have done to the routes, which must be in force, and gives tasks to
- * the workloads that this concerns. False if the plan has no lasting router. */
-bool sm_roll_follow(struct sm_roll *roll, struct sm_plan *plan);
+ * the workloads that this concerns. They stay uncounted if the plan has no lasting router. */
+void sm_roll_follow(struct sm_roll *roll, struct sm_plan *plan);
 /* After its detours have changed: stores them. */
 void sm_roll_note_routes(struct sm_roll *roll, struct sm_enrolled *enrolled, struct store *store);
 

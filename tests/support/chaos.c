@@ -2,6 +2,7 @@
 
 #include "sm/admission/orders.h"
 #include "tests/support/stray.h"
+#include "tests/support/workloads.h"
 
 #include <stdio.h>
 
@@ -523,6 +524,21 @@ static void assert_no_credit_loop(const struct chaos *chaos)
         fail_msg("%s", looped->first);
 }
 
+/* It does not wait, so the next mishap may come in the middle. */
+static void add_or_remove_job(struct chaos *chaos)
+{
+    struct cs_random *random = &chaos->scheduler;
+    struct manager *manager = chaos->seats[cs_random_below(random, chaos->seat_count)].manager;
+    struct test_job job =
+        rig_scatter_job(chaos->rig, random, 2 + (unsigned)cs_random_below(random, 10), NULL, 0);
+
+    if (!manager || !chaos->has_jobs)
+        return;
+    job.id %= 3;
+    rig_order_job(manager, &job, !cs_random_below(random, 3));
+    rig_run(chaos->rig, cs_random_below(random, CS_MS / 4));
+}
+
 void chaos_strike_and_assert(struct chaos *chaos)
 {
     static void (*const mishaps[])(struct chaos *) = {
@@ -554,6 +570,7 @@ void chaos_strike_and_assert(struct chaos *chaos)
         register_something,
     };
 
+    add_or_remove_job(chaos);
     mishaps[below(chaos, CS_COUNT(mishaps))](chaos);
     review_claims(chaos);
     review_masters(chaos);
@@ -670,6 +687,8 @@ struct chaos *chaos_create(uint64_t seed)
     struct chaos *chaos = cs_alloc(1, sizeof(*chaos));
 
     chaos->random = (struct cs_random){cs_mix(seed)};
+    chaos->scheduler = (struct cs_random){seed};
+    chaos->has_jobs = cs_random_below(&chaos->scheduler, 2);
     chaos->secrets = config_secrets_defaults();
     chaos->policy = below(chaos, POLICIES);
     chaos->rig = rig_create_in(seed % 2 ? &ib_infiniband : &opa_omni_path, any_fabric(chaos), seed);

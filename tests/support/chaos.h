@@ -12,6 +12,7 @@ enum {
 struct chaos {
     struct rig *rig;
     struct cs_random random;
+    struct cs_random scheduler; /* for the jobs, which come and go beside the mishaps */
     struct registration_check registrations;
     struct seat {
         fabric_port_id port;
@@ -25,7 +26,7 @@ struct chaos {
     bool *is_mute;     /* for each node */
     bool hid_masters;  /* from each other */
     unsigned policy;   /* a bit for each choice that a reload can make */
-    bool has_tenants;
+    bool has_tenants, has_jobs;
     fabric_port_id rover; /* a host that reloads move from one tenant to the other */
     bool rover_has_moved; /* as was last ordered, and has been live since */
     uint64_t m_key_mode;
