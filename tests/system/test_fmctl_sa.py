@@ -173,6 +173,30 @@ def test_rebalance(fmsim):
     fm.stop()
 
 
+def test_health_names_poor_routes_and_the_command_that_mends_them(fmsim):
+    def findings():
+        return [finding for finding in fm.ask("health")["findings"]
+                if finding["code"] == "routes-unbalanced"]
+
+    fm = Daemon(fmsim, settings="<Routing><RebalanceRate>0</RebalanceRate></Routing>")
+    links = fm.wait_until_master().ask("status")["links"]
+    for action, active in (("unlink", links - 1), ("relink", links)):
+        fmsim.ctl(action, "leaf001:5")
+        fm.wait_for(active_links=active, sweeping=None)
+    wait_until(findings, "the review")
+    finding, = findings()
+    planned = fm.ask("rebalance", "--afresh", "--dry-run")
+    assert planned["afresh"] and planned["dry_run"] and planned["routes_paused"] == 0
+    assert f"carries {planned['before']['max_link_load']} host pairs" in finding["text"]
+    assert f"would give {planned['after']['max_link_load']}," in finding["text"]
+    assert "`fmctl rebalance --afresh`" in finding["advice"]
+    assert "no route would pause" in fm.fmctl("rebalance", "--afresh", "--dry-run").stdout
+    assert fm.ask("rebalance", "--afresh")["after"] == planned["after"]
+    assert not findings()
+    assert "cold start already" in fm.fmctl("rebalance", "--afresh").stdout
+    fm.stop()
+
+
 @pytest.mark.parametrize("words, complaint", [
     ("service", "register|keepalive|delete"), ("service register", "usage"), ("resolve", "usage"),
     ("status --sa", "belongs to the command resolve"), ("service register x --lease 0", "range"),
