@@ -48,20 +48,45 @@ static bool wants_dry_run(const struct sm_balance *balance)
     return is_wanted(balance, next_dry_run(balance));
 }
 
+static bool is_running(const struct sm_search *search)
+{
+    return search && !sm_search_is_over(search);
+}
+
+/* Whether the search or the goal is for what is wanted now. */
+static bool is_goal_current(const struct sm_balance *balance)
+{
+    return wants_rebalance(balance) == (balance->goal_request != 0) &&
+           next_rebalance(balance) == balance->goal_kind;
+}
+
+static bool is_dry_run_current(const struct sm_balance *balance)
+{
+    return is_wanted(balance, balance->dry_run_kind) &&
+           balance->dry_run_request == balance->asked[balance->dry_run_kind];
+}
+
+/* A search may take minutes, in which the other jobs must get their turn. */
 cs_time sm_balance_due(const struct sm_balance *balance)
 {
-    if (wants_rebalance(balance) || wants_dry_run(balance))
+    if (wants_dry_run(balance) && !(is_running(balance->dry_run) && is_dry_run_current(balance)))
         return 0;
-    return balance->search && !sm_search_is_over(balance->search) ? CS_NEVER : balance->next_step;
+    if (is_running(balance->search) && is_goal_current(balance))
+        return CS_NEVER;
+    return wants_rebalance(balance) ? 0 : balance->next_step;
 }
 
 cs_time sm_balance_idle(struct sm_balance *balance, struct sm_plan *plan, struct sm_status *status,
                         cs_time now)
 {
-    if (plan->routing.drifting)
-        return balance->search && !sm_search_wait(balance->search, balance->disturbed)
-                   ? now
-                   : balance->next_step;
+    struct sm_search *running = is_running(balance->search) ? balance->search : balance->dry_run;
+
+    if (is_running(running)) {
+        sm_search_wait(running, balance->disturbed);
+        return now;
+    }
+    if (plan->routing.drifting || wants_rebalance(balance) || wants_dry_run(balance))
+        return sm_balance_due(balance);
 
     cs_time due =
         sm_review_run(&balance->review, plan, status, balance->disturbed, &balance->aim, now);
@@ -240,7 +265,7 @@ static enum sm_step take_step(struct sm_sweep *sweep)
     const struct route_tables *tables = &sweep->plan->routes.tables;
     uint64_t request = is_wanted(balance, kind) ? balance->asked[kind] : 0;
 
-    if (!request != !balance->goal_request || kind != balance->goal_kind) {
+    if (!is_goal_current(balance)) {
         give_up_goal(balance);
         balance->goals = 0;
         balance->has_before = outcome->steps > 0;
@@ -250,9 +275,9 @@ static enum sm_step take_step(struct sm_sweep *sweep)
     sweep->gave_way = sm_is_to_give_way(sweep);
     if (sweep->gave_way)
         return SM_DONE;
-    /* A drift's search may take minutes, in which other jobs must get their turn. */
+    /* A rebalance's later searches are short, and other jobs would only copy its half-way state. */
     if (!find_goal(sweep))
-        return request && balance->search && !sweep->gave_way ? SM_AGAIN : SM_DONE;
+        return outcome->steps && balance->search && !sweep->gave_way ? SM_AGAIN : SM_DONE;
     if (request) {
         plan_step(sweep, UINT32_MAX);
         outcome->steps++;
@@ -301,13 +326,13 @@ static enum sm_step await_dry_run(struct sm_sweep *sweep)
 {
     struct sm_balance *balance = sweep->parts.balance;
     enum sm_rebalance_kind kind = balance->dry_run_kind;
-    bool is_current = is_wanted(balance, kind) && balance->dry_run_request == balance->asked[kind];
+    bool is_current = is_dry_run_current(balance);
 
     if (!is_current)
         sm_search_cancel(balance->dry_run);
     sweep->gave_way = sm_is_to_give_way(sweep);
     if (sweep->gave_way || !await(sweep, balance->dry_run))
-        return sweep->gave_way ? SM_DONE : SM_AGAIN;
+        return sweep->gave_way || is_current ? SM_DONE : SM_AGAIN;
     balance->under_way[kind] = sm_search_end(balance->dry_run).dry_run;
     balance->dry_run = NULL;
     balance->is_over[kind] = is_current;
@@ -435,10 +460,10 @@ void sm_balance_note_step(const struct sm_sweep *sweep)
     }
     if (sweep->gave_way || !sweep->again)
         balance->yields = sweep->gave_way ? balance->yields + 1 : 0;
-    balance->is_unbroken = sweep->end == SM_COMPLETED && !sweep->again && !sweep->gave_way &&
-                           (balance->quota || sm_balance_due(balance) == 0) &&
-                           !balance->is_over[balance->goal_kind] &&
-                           !balance->is_over[balance->dry_run_kind];
+    balance->is_unbroken =
+        sweep->end == SM_COMPLETED && !sweep->again && !sweep->gave_way &&
+        (balance->quota || wants_rebalance(balance) || sm_balance_due(balance) == 0) &&
+        !balance->is_over[balance->goal_kind] && !balance->is_over[balance->dry_run_kind];
     /* A step that found the fabric changed stays due, and follows the sweep that comes of it. */
     if (balance->next_step <= sweep->began_at && !balance->is_unbroken &&
         (sweep->cause.follows_sweep || !sweep->again))

@@ -41,7 +41,7 @@ void sm_balance_free(struct sm_balance *balance);
 
 /* One step of the drift or of a rebalance, or a whole dry run. */
 extern const struct sm_job sm_balancing;
-/* 0 for a request. */
+/* 0 for a request, and CS_NEVER while it waits for a search. */
 cs_time sm_balance_due(const struct sm_balance *balance);
 /* While no job is due, and routes could be balanced: sees to the searches that run between jobs.
  * Returns when it is next due. */
