@@ -437,7 +437,8 @@ static void admit_forward_deps(const struct grid *grid, struct route_cdg *cdg)
 }
 
 /* The escape tree leads against the dimensions on its way out. It is fitted in while all forward
- * dependencies are admitted, so that they stay forward. */
+ * dependencies are admitted, so that they stay forward. If it does not fit, the order stays, and
+ * route_complete() decides which routes give way. */
 static void order_channels(struct grid *grid, struct route_router *router,
                            const struct route_dest *root)
 {

@@ -122,6 +122,7 @@ static void negotiate(struct negotiator *negotiator, const struct opening *openi
     struct route_terms *terms = &negotiator->terms;
     double backward = 1;
 
+    route_find_escape_tree(router);
     negotiator->weights = route_weights_create(&router->graph);
     terms->is_rough =
         opening->orders_by_dimension || (router->graph.lanes > 1 && route_shifts_fit(router));
@@ -206,7 +207,6 @@ static struct layout lay_routes(struct route_router *router, const struct openin
     negotiator.terms.turn_back = opening->turn_back;
     for (unsigned worker = 0; worker < workers; worker++)
         negotiator.layers[worker] = route_layer_create(router);
-    route_find_escape_tree(router);
     if (opening->rounds)
         negotiate(&negotiator, opening);
     else

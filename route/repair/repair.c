@@ -30,7 +30,7 @@ static bool escapes_beside_heavy_deps(struct route_router *router,
 
 /* If no escape tree fits beside all routes, those that carry no traffic between hosts give way, and
  * failing that the least used. Returns whether all dependencies were admitted. */
-static bool admit_present_deps(struct route_router *router, bool in_force)
+static bool admit_present_deps(struct route_router *router)
 {
     if (escapes_beside(router, &router->usage.deps))
         return true;
@@ -41,8 +41,7 @@ static bool admit_present_deps(struct route_router *router, bool in_force)
         route_sink_read(&router->tree, &router->lfts, &router->dests.all[i]);
         route_weights_add(&weights, &router->tree);
     }
-    if (!escapes_beside(router, &weights.busy) &&
-        !(in_force && escapes_beside_heavy_deps(router, &weights))) {
+    if (!escapes_beside(router, &weights.busy) && !escapes_beside_heavy_deps(router, &weights)) {
         route_cdg_clear(&router->cdg);
         route_find_escape_tree(router);
     }
@@ -112,7 +111,7 @@ void route_repair(struct route_router *router, bool in_force)
 {
     router->cdg.budget = ROUTE_SEARCH_BUDGET;
 
-    bool kept_all_deps = admit_present_deps(router, in_force);
+    bool kept_all_deps = admit_present_deps(router);
     struct route_costs costs = route_costs_now(router, ROUTE_KNEE_TO_HOLD_PEAK);
 
     router->cdg.budget = ROUTE_SEARCH_BUDGET;
