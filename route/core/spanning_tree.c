@@ -104,7 +104,9 @@ static bool may_join(const struct builder *builder, uint32_t at, uint32_t down,
     case BY_THEIR_OWN_LINK:
         return own == links[down].back;
     case STRAIGHT_ON:
-        return !builder->router->shape.levels && up != ROUTE_NONE &&
+        /* Only a tree that was there is mended so. A new one would grow deep. */
+        return !builder->router->shape.levels && builder->router->tree.links[at] != ROUTE_NONE &&
+               up != ROUTE_NONE &&
                route_straight_on(builder->graph, links[up].to, at) == links[down].to;
     case THOSE_WITHOUT_A_LINK:
         return own == ROUTE_NONE;
