@@ -202,8 +202,12 @@ static void survey_dest(struct surveyor *surveyor, struct route_dest *dest)
     fabric_port_id owner =
         route_owner_of(fabric, surveyor->graph, (struct route_exit){dest->egress, dest->exit});
     struct fabric_lids lids = route_lids_of(surveyor->router->job, owner);
+    bool was_away = dest->departed;
 
     dest->departed = dest->exit && !lids.count && fabric_peer(fabric, owner) == FABRIC_NONE;
+    /* Its cables to its neighbours were not looked after meanwhile. */
+    if (was_away && !dest->departed && dest->is_aggregation_node)
+        doubt(surveyor, dest->lid);
     if (!dest->departed && !(is_right(dest, lids) && route_has_role_of(dest, fabric, owner)))
         disown(surveyor, dest->lid);
 }

@@ -89,7 +89,7 @@ def quality_of(figures: Figures) -> Quality:
 
 def best_of(qualities: list[Quality]) -> Quality:
     loads, *shares = zip(*map(astuple, qualities))
-    return Quality(min(loads), *map(max, shares))
+    return Quality(min(loads), *(max(column) for column in shares))
 
 
 def is_near(ours: Quality, best: Quality, load_factor: float) -> bool:

@@ -468,6 +468,28 @@ static void neighbouring_aggregation_nodes_keep_to_one_cable(void **state)
     assert_in_range(incremental, 100, UINT32_MAX);
 }
 
+static void an_aggregation_node_that_was_away_during_a_cut_is_paired_again(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        struct cs_random random = {seed};
+        struct sharp sharp = sharp_create(any_fabric_with_sharp(0), 0);
+        struct fabric *fabric = sharp.fixture.fabric;
+        fabric_port_id port = route_fixture_any_trunk(&sharp.fixture, &random);
+        fabric_node_id near = fabric_port(fabric, port)->node;
+        fabric_port_id socket = fabric_peer(fabric, sharp.nodes[near]);
+
+        sharp.fixture.keeps_cache = true;
+        repair_and_assert_paired(&sharp);
+        fabric_unlink(fabric, socket);
+        fabric_unlink(fabric, exit_towards(&sharp, near, fabric_neighbour(fabric, port), 0));
+        route_fixture_route_and_assert(&sharp.fixture, ROUTE_REPAIR);
+        fabric_link(fabric, socket, sharp.nodes[near]);
+        repair_and_assert_paired(&sharp);
+        sharp_destroy(&sharp);
+    }
+}
+
 static bool is_a_computer(const struct fabric *fabric, fabric_port_id port)
 {
     return fabric_role_of(fabric_node_of(fabric, port)) == FABRIC_COMPUTER &&
@@ -563,6 +585,7 @@ int main(void)
         cmocka_unit_test(what_hangs_from_a_tree_is_no_level_of_it),
         cmocka_unit_test(hosts_of_half_the_speed_do_not_oversubscribe_half_as_many_links),
         cmocka_unit_test(neighbouring_aggregation_nodes_keep_to_one_cable),
+        cmocka_unit_test(an_aggregation_node_that_was_away_during_a_cut_is_paired_again),
         cmocka_unit_test(a_takeover_pairs_aggregation_nodes_and_moves_no_computers_route),
         cmocka_unit_test(a_repair_moves_no_working_route_between_aggregation_nodes),
     };
