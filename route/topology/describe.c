@@ -27,11 +27,6 @@ struct lattice {
     uint32_t sizes[MOST_DIMENSIONS];
 };
 
-struct neighbours {
-    uint32_t all[FABRIC_MAX_PORTS];
-    unsigned count;
-};
-
 static bool are_linked(const struct route_graph *graph, uint32_t a, uint32_t b)
 {
     ROUTE_EACH_CABLE_OF(link, graph, a) {
@@ -41,25 +36,10 @@ static bool are_linked(const struct route_graph *graph, uint32_t a, uint32_t b)
     return false;
 }
 
-static struct neighbours neighbours_of(const struct route_graph *graph, uint32_t at)
-{
-    struct neighbours neighbours = {0};
-
-    ROUTE_EACH_CABLE_OF(link, graph, at) {
-        bool is_new = true;
-
-        for (unsigned i = 0; i < neighbours.count; i++)
-            is_new &= neighbours.all[i] != graph->links[link].to;
-        if (is_new)
-            neighbours.all[neighbours.count++] = graph->links[link].to;
-    }
-    return neighbours;
-}
-
 /* Takes out the first neighbour and those that form a full mesh with it. Returns how many. */
-static unsigned take_clique(const struct route_graph *graph, struct neighbours *left)
+static unsigned take_clique(const struct route_graph *graph, struct route_neighbours *left)
 {
-    struct neighbours clique = {0};
+    struct route_neighbours clique = {0};
     unsigned kept = 0;
 
     for (unsigned i = 0; i < left->count; i++) {
@@ -102,7 +82,7 @@ static bool form_a_square(const struct route_graph *graph, uint32_t at, uint32_t
 static struct lattice as_hyperx(const struct route_graph *graph, uint32_t at)
 {
     struct lattice lattice = {.kind = HYPERX};
-    struct neighbours left = neighbours_of(graph, at);
+    struct route_neighbours left = route_neighbours_of(graph, at);
 
     while (left.count && lattice.dimensions < MOST_DIMENSIONS) {
         uint32_t first = left.all[0];
@@ -118,7 +98,7 @@ static struct lattice as_hyperx(const struct route_graph *graph, uint32_t at)
 
 uint32_t route_straight_on(const struct route_graph *graph, uint32_t from, uint32_t at)
 {
-    struct neighbours neighbours = neighbours_of(graph, at);
+    struct route_neighbours neighbours = route_neighbours_of(graph, at);
     uint32_t found = ROUTE_NONE;
 
     for (const uint32_t *next = neighbours.all; next < neighbours.all + neighbours.count; next++) {
@@ -151,7 +131,7 @@ static uint32_t follow_ring(const struct route_graph *graph, uint32_t start, uin
 static struct lattice as_torus(const struct route_graph *graph, uint32_t at)
 {
     struct lattice lattice = {.kind = TORUS};
-    struct neighbours neighbours = neighbours_of(graph, at);
+    struct route_neighbours neighbours = route_neighbours_of(graph, at);
     unsigned pairs = 0;
 
     if (neighbours.count > MOST_DIMENSIONS)
@@ -173,7 +153,7 @@ static struct lattice as_torus(const struct route_graph *graph, uint32_t at)
 
 static uint32_t largest_clique(const struct route_graph *graph, uint32_t at)
 {
-    struct neighbours left = neighbours_of(graph, at);
+    struct route_neighbours left = route_neighbours_of(graph, at);
     uint32_t largest = 1;
 
     while (left.count) {

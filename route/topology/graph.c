@@ -186,6 +186,21 @@ void route_graph_find_components(struct route_graph *graph)
     free(queue);
 }
 
+struct route_neighbours route_neighbours_of(const struct route_graph *graph, uint32_t at)
+{
+    struct route_neighbours neighbours = {0};
+
+    ROUTE_EACH_CABLE_OF(link, graph, at) {
+        bool is_new = true;
+
+        for (unsigned i = 0; i < neighbours.count; i++)
+            is_new &= neighbours.all[i] != graph->links[link].to;
+        if (is_new)
+            neighbours.all[neighbours.count++] = graph->links[link].to;
+    }
+    return neighbours;
+}
+
 unsigned route_lanes_for(unsigned wanted)
 {
     return CS_MIN(CS_MAX(wanted, 1), ROUTE_MOST_LANES);

@@ -63,11 +63,11 @@ static bool has_marked_neighbour(const struct route_graph *graph, uint32_t at, c
 static bool stands_beside_a_leaf(const struct route_graph *graph, uint32_t at, const bool *is_leaf,
                                  uint32_t *seen_by)
 {
-    uint32_t first = at;
+    struct route_neighbours own = route_neighbours_of(graph, at);
 
-    ROUTE_EACH_CABLE_OF(link, graph, at)
-        first = first == at ? graph->links[link].to : first;
-    ROUTE_EACH_CABLE_OF(down, graph, first) {
+    if (!own.count)
+        return false;
+    ROUTE_EACH_CABLE_OF(down, graph, own.all[0]) {
         uint32_t leaf = graph->links[down].to;
         unsigned shared = 0;
 
@@ -75,9 +75,9 @@ static bool stands_beside_a_leaf(const struct route_graph *graph, uint32_t at, c
             continue;
         ROUTE_EACH_CABLE_OF(link, graph, leaf)
             seen_by[graph->links[link].to] = leaf + 1;
-        ROUTE_EACH_CABLE_OF(link, graph, at)
-            shared += seen_by[graph->links[link].to] == leaf + 1;
-        if (2 * shared > route_degree(graph, at))
+        for (unsigned i = 0; i < own.count; i++)
+            shared += seen_by[own.all[i]] == leaf + 1;
+        if (2 * shared > own.count)
             return true;
     }
     return false;
@@ -219,7 +219,8 @@ static void count_up_down_hops(const struct route_shape *shape, const struct rou
     }
 }
 
-/* 'top' gets the highest level that a shortest path between two leaves needs. */
+/* 'top' gets the highest level that a shortest path between two leaves needs. A link within a level
+ * does not make up for the next. */
 static bool is_a_tree(const struct route_shape *shape, const struct route_graph *graph,
                       const uint32_t *leaves, uint32_t leaf_count, uint32_t *top)
 {
@@ -242,7 +243,7 @@ static bool is_a_tree(const struct route_shape *shape, const struct route_graph 
             pairs += is_used;
             if (shortest[*leaf] == up_down[*leaf]) {
                 fitting += is_used;
-                *top = CS_MAX(*top, shortest[*leaf] / 2);
+                *top = CS_MAX(*top, (shortest[*leaf] + 1) / 2);
             }
         }
     }
@@ -390,7 +391,7 @@ static struct route_shape find_from_leaves(const struct route_graph *graph)
     if (!count || shape.level_count > MOST_LEVELS || !is_a_tree(&shape, graph, leaves, count, &top))
         route_shape_free(&shape);
     else if (top)
-        set_outlying_apart(&shape, graph, top);
+        set_outlying_apart(&shape, graph, CS_MIN(top, shape.level_count - 1));
     free(leaves);
     return shape;
 }

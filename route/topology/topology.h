@@ -90,6 +90,14 @@ void route_graph_restore_cable(struct route_graph *graph, uint32_t link, uint32_
 /* Gives a port that never had a link a lost one, and returns it. All later links move up by one. */
 uint32_t route_graph_insert_link(struct route_graph *graph, struct route_exit exit);
 
+struct route_neighbours {
+    uint32_t all[FABRIC_MAX_PORTS];
+    unsigned count;
+};
+
+/* Each once, however many cables lead to it. */
+struct route_neighbours route_neighbours_of(const struct route_graph *graph, uint32_t at);
+
 /* Breadth-first search: hops from the nearest start to each switch, or ROUTE_NONE. 'queue' has room
  * for every switch and begins with the starts. It ends up with all that were reached, nearest
  * first, whose number is returned. */

@@ -316,6 +316,21 @@ static void what_hangs_from_a_tree_is_no_level_of_it(void **state)
     fabric_release(tree.fabric);
 }
 
+/* Each core has only two neighbours, and a cable between the pods is shorter than any core. */
+static void the_cores_of_two_pods_stay_cores(void **state)
+{
+    struct tree tree = build((struct design){2, 4, 2, 1, 2, 2});
+
+    (void)state;
+    join(tree.fabric, tree.leaves, tree.leaves + tree.spines);
+    assert_described(tree.fabric,
+                     "fat tree of 8 + 4 + 4 switches, oversubscribed 1.8:1, some links missing, parallel links");
+    join(tree.fabric, tree.leaves, tree.leaves + tree.spines - 1);
+    assert_described(tree.fabric, "fat tree of 8 + 4 + 4 switches, oversubscribed 1.8:1, some links missing, "
+                                  "links within a level, parallel links");
+    fabric_release(tree.fabric);
+}
+
 static void hosts_of_half_the_speed_do_not_oversubscribe_half_as_many_links(void **state)
 {
     struct tree tree = build((struct design){1, 6, 4, 1, 0, 8});
@@ -583,6 +598,7 @@ int main(void)
         cmocka_unit_test(a_pod_is_even_however_far_apart_its_leaves_names_are),
         cmocka_unit_test(a_top_switch_that_the_given_roots_omit_is_used_all_the_same),
         cmocka_unit_test(what_hangs_from_a_tree_is_no_level_of_it),
+        cmocka_unit_test(the_cores_of_two_pods_stay_cores),
         cmocka_unit_test(hosts_of_half_the_speed_do_not_oversubscribe_half_as_many_links),
         cmocka_unit_test(neighbouring_aggregation_nodes_keep_to_one_cable),
         cmocka_unit_test(an_aggregation_node_that_was_away_during_a_cut_is_paired_again),
