@@ -19,8 +19,7 @@
 #define RUN_UP 0.97 /* the cost starts to climb below the load that links are to keep to */
 
 enum {
-    MOST_PASSES = 8,
-    SPREADING_PASSES = 2,
+    MOST_PASSES = 8
 };
 
 static double peak_of(const struct route_router *router)
@@ -138,21 +137,34 @@ static void lower_peak(struct route_router *router, double floor)
 
 /* ---- The tree itself ---- */
 
+/* A fat tree with spare links has uneven loads, and yet D-mod-k may be the best there is. */
+static void search_if_it_helps(struct route_router *router)
+{
+    if (route_is_cancelled(router->job) ||
+        route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
+        return;
+
+    struct fallback start = note_fallback(router);
+    route_search_locally(router);
+    lower_peak(router, CS_MIN(floor_of(router), start.peak));
+    keep_the_better(router, &start);
+}
+
 static void route_whole(struct route_router *router)
 {
     route_dmodk(router, &router->lfts);
     route_complete(router);
-    if (route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
-        return;
-
-    /* A fat tree with spare links has uneven loads, and yet D-mod-k may be the best there is. */
-    struct fallback dmodk = note_fallback(router);
-    route_search_locally(router);
-    lower_peak(router, CS_MIN(floor_of(router), dmodk.peak));
-    keep_the_better(router, &dmodk);
+    search_if_it_helps(router);
 }
 
 /* ---- Spare switches and service hosts ---- */
+
+enum {
+    SPREADING_PASSES = 2,
+    /* So many service hosts, or one for so many computers, move none of the computers' routes. */
+    FEW_HOSTS = 4,
+    FEW_SHARE = 64,
+};
 
 static bool is_service_host(const struct route_dest *dest, const bool *is_service)
 {
@@ -233,6 +245,11 @@ static void route_around(struct route_router *router, const struct route_router 
     route_complete(router);
     if (is_service && !route_is_cancelled(router->job))
         spread_service_hosts(router, is_service, peak_of(bare));
+
+    /* So many are a load of their own, for which the others' routes make room. */
+    uint32_t added = router->dests.computer_count - bare->dests.computer_count;
+    if (added > CS_MAX(FEW_HOSTS, bare->dests.computer_count / FEW_SHARE))
+        search_if_it_helps(router);
 }
 
 void route_initial_tree(struct route_router *router)

@@ -323,11 +323,13 @@ static void the_cores_of_two_pods_stay_cores(void **state)
 
     (void)state;
     join(tree.fabric, tree.leaves, tree.leaves + tree.spines);
-    assert_described(tree.fabric,
-                     "fat tree of 8 + 4 + 4 switches, oversubscribed 1.8:1, some links missing, parallel links");
+    assert_described(
+        tree.fabric,
+        "fat tree of 8 + 4 + 4 switches, oversubscribed 1.8:1, some links missing, parallel links");
     join(tree.fabric, tree.leaves, tree.leaves + tree.spines - 1);
-    assert_described(tree.fabric, "fat tree of 8 + 4 + 4 switches, oversubscribed 1.8:1, some links missing, "
-                                  "links within a level, parallel links");
+    assert_described(tree.fabric,
+                     "fat tree of 8 + 4 + 4 switches, oversubscribed 1.8:1, some links missing, "
+                     "links within a level, parallel links");
     fabric_release(tree.fabric);
 }
 
