@@ -8,6 +8,36 @@
 
 #include <stdlib.h>
 
+struct route_start route_start_save(struct route_router *router)
+{
+    uint32_t count = router->graph.switch_count;
+
+    return (struct route_start){
+        route_checkpoint(router),
+        cs_copy(router->usage.loads, router->graph.link_count, sizeof(int64_t)),
+        {cs_copy(router->escape.links, count, sizeof(uint32_t)),
+         cs_copy(router->escape.order, count, sizeof(uint32_t)), router->escape.root},
+    };
+}
+
+void route_start_swap(struct route_router *router, struct route_start *start)
+{
+    struct route_start other = {router->lfts, router->usage.loads, router->escape};
+
+    router->lfts = start->lfts;
+    router->usage.loads = start->loads;
+    router->escape = start->escape;
+    *start = other;
+}
+
+void route_start_free(struct route_start *start)
+{
+    route_lfts_free(&start->lfts);
+    free(start->loads);
+    free(start->escape.links);
+    free(start->escape.order);
+}
+
 struct drifter {
     struct route_router *router;
     struct route_aim *aim;
@@ -236,8 +266,8 @@ static void move_by_gain(struct drifter *drifter)
 
 /* Of the gap to the aim. Moves by gain that leave more are not on their way there. */
 #define MOST_GAP_LEFT 0.7
-/* They must close this much of it, since they take turns that make later repairs worse. A tree has
- * no such turns, so any gain is enough to give an idle link its share. */
+/* Less is negligible. Off a tree, such moves also take turns that make later repairs worse. On one,
+ * any gain will do while the routes fall short or leave a link idle. */
 #define LEAST_GAP_CLOSED 0.02
 
 enum {
@@ -249,10 +279,29 @@ static bool has_moves(const struct drifter *drifter)
     return drifter->moves->count > 0;
 }
 
-static void take_back(struct drifter *drifter, struct route_lfts *start)
+/* Moves that may be taken back, along with their dependencies. */
+struct attempt {
+    struct route_start start;
+    size_t trial;
+};
+
+static struct attempt begin_attempt(struct route_router *router)
 {
-    route_roll_back(drifter->router, start);
-    forget_moves(drifter);
+    return (struct attempt){route_start_save(router), route_cdg_try(&router->cdg)};
+}
+
+/* Returns whether any move stands. */
+static bool end_attempt(struct drifter *drifter, struct attempt *attempt, bool is_kept)
+{
+    struct route_router *router = drifter->router;
+
+    if (!route_cdg_settle(&router->cdg, attempt->trial, is_kept)) {
+        route_start_swap(router, &attempt->start);
+        router->cdg.budget = ROUTE_SEARCH_BUDGET;
+        forget_moves(drifter);
+    }
+    route_start_free(&attempt->start);
+    return has_moves(drifter);
 }
 
 /* Moves all that pauses no route. Returns whether the routes between hosts got there. */
@@ -297,38 +346,31 @@ static bool try_gains(struct drifter *drifter, const struct route_shortfall *bef
                       double most_gap)
 {
     struct route_router *router = drifter->router;
-    struct route_lfts start = route_checkpoint(router);
+    double gap = INFINITY;
 
     most_gap = CS_MAX(most_gap, before->bound);
     if (!router->shape.levels ||
         (!route_falls_short(before) && !route_aim_uses_idle_link(drifter->aim, router)))
         most_gap = CS_MIN(most_gap, before->gap - LEAST_GAP_CLOSED);
-    if (most_gap >= 0)
-        move_by_gain(drifter);
-    if (has_moves(drifter)) {
-        /* A step that the next search would take back is not taken. */
-        double gap = route_aim_is_plainly_better(drifter->aim, router)
-                         ? INFINITY
-                         : route_aim_compare(drifter->aim, router).gap;
+    if (most_gap < 0)
+        return false;
 
-        drifter->moves->are_the_last = gap <= CS_MIN(most_gap, before->bound);
-        if (gap > most_gap)
-            take_back(drifter, &start);
-    }
-    route_lfts_free(&start);
-    return has_moves(drifter);
+    struct attempt attempt = begin_attempt(router);
+    move_by_gain(drifter);
+    /* A step that the next search would take back is not taken. */
+    if (has_moves(drifter) && !route_aim_is_plainly_better(drifter->aim, router))
+        gap = route_aim_compare(drifter->aim, router).gap;
+    drifter->moves->are_the_last = gap <= CS_MIN(most_gap, before->bound);
+    return end_attempt(drifter, &attempt, gap <= most_gap);
 }
 
 /* For routes that are good enough already, and that a part of the way could make worse. */
 static bool try_arriving(struct drifter *drifter)
 {
-    struct route_lfts start = route_checkpoint(drifter->router);
+    struct attempt attempt = begin_attempt(drifter->router);
 
     drifter->moves->are_the_last = move_towards_aim(drifter, false);
-    if (!drifter->moves->are_the_last)
-        take_back(drifter, &start);
-    route_lfts_free(&start);
-    return has_moves(drifter);
+    return end_attempt(drifter, &attempt, drifter->moves->are_the_last);
 }
 
 /* Each stage frees the dependencies of the routes that it moves, so the next may get further.
@@ -348,8 +390,7 @@ static void balance(struct drifter *drifter)
         return;
 
     bool goes_straight = aim->stages || route_aim_is_plainly_better(aim, drifter->router);
-    /* An even tree goes all the way. Only idle routes can block it, so hosts seldom notice a leap.
-     */
+    /* An even tree goes all the way. Only idle routes block it, so hosts seldom feel a leap. */
     if (goes_straight && aim->is_even) {
         if (!take_stage(drifter, false))
             leap(drifter);

@@ -5,6 +5,17 @@
 
 #include "route/balance/aim.h"
 
+/* What a search changes in a router, other than its CDG. */
+struct route_start {
+    struct route_lfts lfts;
+    int64_t *loads;
+    struct route_escape_tree escape;
+};
+
+struct route_start route_start_save(struct route_router *router);
+void route_start_swap(struct route_router *router, struct route_start *start);
+void route_start_free(struct route_start *start);
+
 struct route_moves {
     fabric_lid *lids; /* in the order in which they moved; with room for all */
     uint32_t count;

@@ -9,43 +9,6 @@
 
 /* ---- The search ---- */
 
-/* What a search changes in a router, other than its CDG. */
-struct start {
-    struct route_lfts lfts;
-    int64_t *loads;
-    struct route_escape_tree escape;
-};
-
-static struct start save_start(struct route_router *router)
-{
-    uint32_t count = router->graph.switch_count;
-
-    return (struct start){
-        route_checkpoint(router),
-        cs_copy(router->usage.loads, router->graph.link_count, sizeof(int64_t)),
-        {cs_copy(router->escape.links, count, sizeof(uint32_t)),
-         cs_copy(router->escape.order, count, sizeof(uint32_t)), router->escape.root},
-    };
-}
-
-static void swap_start(struct route_router *router, struct start *start)
-{
-    struct start other = {router->lfts, router->usage.loads, router->escape};
-
-    router->lfts = start->lfts;
-    router->usage.loads = start->loads;
-    router->escape = start->escape;
-    *start = other;
-}
-
-static void free_start(struct start *start)
-{
-    route_lfts_free(&start->lfts);
-    free(start->loads);
-    free(start->escape.links);
-    free(start->escape.order);
-}
-
 /* Returns whether the LFTs in force needed no repair. */
 static bool follow_present(struct route_router *router, const struct route_lfts *present)
 {
@@ -99,7 +62,7 @@ static void search(struct route_router *router, struct route_aim *aim, bool is_a
     struct route_tables *tables = &goal->tables;
     struct route_lfts present = route_lfts_present(&router->graph, job->fabric, job->top);
     bool was_sound = follow_present(router, &present);
-    struct start start = save_start(router);
+    struct route_start start = route_start_save(router);
     struct route_pins pins = route_pins_lift(router);
 
     if (take_aim(router, aim))
@@ -114,12 +77,12 @@ static void search(struct route_router *router, struct route_aim *aim, bool is_a
         if (goal->moves.are_inseparable)
             count_changes(router, &present, tables);
         else
-            swap_start(router, &start);
+            route_start_swap(router, &start);
         tables->trees = route_choose_multicast_trees(router, goal->moves.are_inseparable);
         tables->root = router->graph.switches[router->escape.root].node;
         route_describe(&router->graph, &router->shape, tables->description);
     }
-    free_start(&start);
+    route_start_free(&start);
     route_lfts_free(&present);
 }
 

@@ -116,6 +116,9 @@ static void steps_in_any_order_reach_the_goal_and_keep_the_router(void **state)
         struct route_goal goal = route_goal_find(&fixture.job, &aim);
         struct route_tables left = count_changes(&fixture, &goal);
 
+        /* Moves that the search has taken back must not cost the trees their dependencies. */
+        if (route_goal_has_moves(&goal) && !goal.moves.are_inseparable)
+            assert_memory_equal(&goal.tables.trees, &fixture.job.trees, sizeof(fixture.job.trees));
         if (seed % 2)
             route_goal_sort(&goal);
         for (bool is_first = true; route_goal_has_moves(&goal); is_first = false, steps++) {
