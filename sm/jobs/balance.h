@@ -39,7 +39,7 @@ struct sm_balance {
 
 void sm_balance_free(struct sm_balance *balance);
 
-/* One step of the drift or of a rebalance, or a whole dry run. */
+/* One step of the drift or of a rebalance, or the start or the end of a search. */
 extern const struct sm_job sm_balancing;
 /* 0 for a request, and CS_NEVER while it waits for a search. */
 cs_time sm_balance_due(const struct sm_balance *balance);

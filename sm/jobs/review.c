@@ -1,5 +1,6 @@
 #include "sm/jobs/review.h"
 
+#include "cs/alloc.h"
 #include "sm/facts.h"
 #include "sm/jobs/jobs.h"
 
@@ -9,6 +10,8 @@
 /* The delay grows with the tables, as the time for routing them does. */
 enum {
     ENTRIES_FOR_A_SECOND = 400000,
+    /* Each further change puts it off again, up to this many times as long in all. */
+    MOST_DELAYS = 10,
     /* While some return others are away, and the routes must not follow each of them. */
     TIMES_LONGER_FOR_HOSTS = 100,
 };
@@ -18,9 +21,13 @@ static cs_time delay(const struct sm_plan *plan)
     return LEAST_DELAY + (cs_time)(sm_count_lft_entries(plan) * CS_SECOND / ENTRIES_FOR_A_SECOND);
 }
 
-static void schedule(struct sm_review *review, cs_time due)
+static void schedule(struct sm_review *review, const struct sm_plan *plan, cs_time now,
+                     unsigned times_longer)
 {
-    review->due = review->due ? cs_earlier(review->due, due) : due;
+    cs_time wait = delay(plan), latest = now + CS_MAX(times_longer, MOST_DELAYS) * wait;
+
+    review->latest = review->due ? cs_earlier(review->latest, latest) : latest;
+    review->due = cs_earlier(now + times_longer * wait, review->latest);
 }
 
 static void remember(struct sm_review *review, const struct sm_env *env, enum sm_routes_past past)
@@ -37,7 +44,7 @@ static void cancel(struct sm_review *review)
 
 static void owe(struct sm_review *review, const struct sm_sweep *sweep, unsigned times_longer)
 {
-    schedule(review, sweep->now + times_longer * delay(sweep->plan));
+    schedule(review, sweep->plan, sweep->now, times_longer);
     remember(review, sweep->env, SM_ROUTES_UPSET);
 }
 
@@ -61,7 +68,7 @@ void sm_review_settle(struct sm_review *review, const struct sm_sweep *sweep, bo
         return;
     remember(review, sweep->env, SM_ROUTES_SETTLED);
     if (was_cut_off)
-        schedule(review, sweep->now + delay(sweep->plan));
+        schedule(review, sweep->plan, sweep->now, 1);
 }
 
 /* What another SM has routed stays as it is, even where this one has had to mend it. */
@@ -74,7 +81,7 @@ static void begin_term(struct sm_review *review, const struct sm_sweep *sweep)
     if (past == SM_ROUTES_UPSET || (past == SM_ROUTES_SETTLED && sweep->plan->routing.is_upset))
         sm_review_owe(review, sweep);
     else
-        schedule(review, sweep->now + delay(sweep->plan));
+        schedule(review, sweep->plan, sweep->now, 1);
 }
 
 void sm_review_note(struct sm_review *review, const struct sm_sweep *sweep,
@@ -101,7 +108,7 @@ void sm_review_note(struct sm_review *review, const struct sm_sweep *sweep,
         begin_term(review, sweep);
     } else if (routing->is_upset) {
         sm_review_owe(review, sweep);
-    } else if (routing->has_old_hosts) {
+    } else if (routing->has_old_hosts && !review->due) {
         owe(review, sweep, TIMES_LONGER_FOR_HOSTS);
     }
     routing->is_upset = routing->has_old_hosts = false;
@@ -123,7 +130,7 @@ cs_time sm_review_run(struct sm_review *review, struct sm_plan *plan, struct sm_
                       const atomic_bool *disturbed, struct route_aim *aim, cs_time now)
 {
     if (review->is_promised)
-        schedule(review, now + delay(plan));
+        schedule(review, plan, now, 1);
     review->is_promised = false;
     if (!review->search && (!review->due || review->due > now))
         return review->due ? review->due : CS_NEVER;

@@ -10,6 +10,7 @@ struct sm_status;
 /* Starts zeroed. */
 struct sm_review {
     cs_time due;      /* 0 unless something has changed since the last search began */
+    cs_time latest;   /* to which further changes can put it off */
     uint64_t term;    /* the last in which a sweep completed as master */
     bool may_drift;   /* fm itself has put the routes where they are */
     bool is_promised; /* balancing is under way, and one is owed unless that gets to its end */

@@ -353,6 +353,24 @@ static void a_cut_whose_repair_is_good_enough_moves_nothing_and_is_reviewed_late
     rig_destroy(rig);
 }
 
+static void faults_put_a_review_off_but_not_for_good(void **state)
+{
+    struct rig *rig = rig_create(generate("ft2:16", 1, 0), 1);
+    struct cs_random random = {1};
+    unsigned cuts = 0;
+
+    (void)state;
+    rig_set(rig, "Routing/RebalanceRate", "0");
+
+    struct manager *manager = rig_bring_up(rig, "node00000");
+    for (; cuts < 30 && !counted(manager->env.counters, "route.reviews"); cuts++) {
+        rig_cut_any_trunk(rig, &random);
+        rig_run(rig, 2 * CS_SECOND);
+    }
+    assert_in_range(cuts, 10, 20);
+    rig_destroy(rig);
+}
+
 static void hosts_that_reboot_keep_no_drift_going(void **state)
 {
     struct rig *rig = rig_create(generate("ft2:16", 1, 4), 1);
@@ -423,6 +441,7 @@ int main(void)
         cmocka_unit_test(afresh_reaches_the_cold_routes_and_its_dry_run_tells_what_pauses),
         cmocka_unit_test(afresh_is_safe_whatever_happens_on_the_way),
         cmocka_unit_test(a_cut_whose_repair_is_good_enough_moves_nothing_and_is_reviewed_later),
+        cmocka_unit_test(faults_put_a_review_off_but_not_for_good),
         cmocka_unit_test(hosts_that_reboot_keep_no_drift_going),
         cmocka_unit_test(routes_that_may_not_drift_are_reported_until_they_are_mended),
     };
