@@ -14,7 +14,7 @@
 
 #define LEAST_GAIN 0.01F
 #define STEEP 100.0F
-#define NEAR_THE_FLOOR 1.1
+#define NEAR_THE_FLOOR 1.05
 #define LOWER_PEAK 0.99
 #define RUN_UP 0.97 /* the cost starts to climb below the load that links are to keep to */
 
