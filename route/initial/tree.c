@@ -63,8 +63,8 @@ static void mark_above(const struct route_router *router, double load, bool *is_
     }
 }
 
-/* The load below which a link is not worth relieving: that of a computer's own link, or nearly what
- * some switch's uplinks must carry on average. */
+/* The load below which a link is not worth relieving: that of a computer's own link, or a little
+ * over what some switch's uplinks must carry on average. */
 static double floor_of(const struct route_router *router)
 {
     const struct route_graph *graph = &router->graph;

@@ -25,6 +25,7 @@ struct design {
 struct tree {
     struct fabric *fabric;
     uint32_t leaves, spines, switches, computers;
+    uint32_t on_a_leaf;
 };
 
 static fabric_port_id free_port(const struct fabric *fabric, fabric_node_id id)
@@ -58,6 +59,7 @@ static struct tree build_in_order(struct design design, bool interleaves_pods)
                         .spines = design.pods * design.spines};
 
     tree.switches = tree.leaves + tree.spines + design.spines * design.cores;
+    tree.on_a_leaf = design.hosts;
     tree.computers = tree.leaves * design.hosts;
     for (uint32_t i = 0; i < tree.switches; i++)
         add_numbered(tree.fabric, "switch", i, true);
@@ -138,16 +140,17 @@ static fabric_node_id add_spare(const struct tree *tree, struct cs_random *rando
     return beyond;
 }
 
-/* Its name falls anywhere among the computers', except those of its own leaf: there it would be one
- * of them. */
+/* Its name falls anywhere among the computers', except around those of its own leaf: there it would
+ * be one of them. */
 static fabric_node_id add_service_host(const struct tree *tree, fabric_node_id at,
                                        struct cs_random *random)
 {
-    unsigned on_a_leaf = tree->computers / tree->leaves, place;
+    unsigned place;
 
     do
         place = between(random, 0, tree->computers - 1);
-    while (at < tree->leaves && place / on_a_leaf + 1 >= at && place / on_a_leaf <= at + 1);
+    while (at < tree->leaves && place + tree->on_a_leaf >= at * tree->on_a_leaf &&
+           place < (at + 2) * tree->on_a_leaf);
 
     fabric_node_id host = add_numbered(tree->fabric, "node", 2 * place + 1, false);
     join(tree->fabric, at, host);
