@@ -139,14 +139,14 @@ static void no_write_closes_a_credit_loop(void **state)
 static void nor_does_one_in_these_rare_cases(void **state)
 {
     static const uint64_t seeds[] = {
-        191,   250,  417, /* an MFT's Set gets no answer, or a new term has not read the MFTs */
-        1332,  5462,      /* two silent switches pass multicast to each other */
-        4026,  4901,      /* a silent switch routes to a tree's root over a link that is given up */
-        3274,  3953,      /* a lost host returns, and an unseen switch still has its LID */
-        3475,             /* a switch falls silent as its port is made Active */
-        3907,  8240,      /* an unseen switch sends through a silent one */
-        6379,  8324,      /* old routes beside the trees that stay for a silent switch */
-        13149,            /* new routes go through a silent switch that feeds an unseen one */
+        191,   250,   417, /* an MFT's Set gets no answer, or a new term has not read the MFTs */
+        1332,  5462,       /* two silent switches pass multicast to each other */
+        4026,  4901,  /* a silent switch routes to a tree's root over a link that is given up */
+        789,   3953,  /* a lost host returns, and an unseen switch still has its LID */
+        3475,         /* a switch falls silent as its port is made Active */
+        3907,  8240,  /* an unseen switch sends through a silent one */
+        8009,  10969, /* old routes beside the trees that stay for a silent switch */
+        13149,        /* new routes go through a silent switch that feeds an unseen one */
     };
 
     (void)state;
