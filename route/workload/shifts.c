@@ -131,8 +131,11 @@ static float strangers_on(const struct planner *planner, uint32_t link)
     return CS_MAX(all - planner->usual[link], 0);
 }
 
-static void count_flows(struct planner *planner, int sign)
+/* Returns whether any of them has met another. */
+static bool count_flows(struct planner *planner, int sign)
 {
+    bool has_met = false;
+
     for (uint32_t shift = 1; shift < planner->receiver->count; shift++) {
         EACH_LINK_FROM(link, planner, first_link(planner, shift)) {
             if (!planner->rows[link]) {
@@ -141,9 +144,11 @@ static void count_flows(struct planner *planner, int sign)
                 planner->flows = cs_grow(planner->flows, &planner->flow_room, planner->flow_count,
                                          sizeof(*planner->flows));
             }
+            has_met |= planner->flows[planner->rows[link] + shift] > 0;
             planner->flows[planner->rows[link] + shift] += (uint16_t)sign;
         }
     }
+    return has_met;
 }
 
 #define EACH_SHIFT_AT(shift, planner, stop) \
@@ -248,8 +253,8 @@ static void pass_flows_on(struct planner *planner, uint32_t at)
     }
 }
 
-/* A new link leads as near as the old one, so no depth changes. */
-static void improve(struct planner *planner, struct route_receiver *receiver)
+/* A new link leads as near as the old one, so no depth changes. Returns as count_flows(). */
+static bool improve(struct planner *planner, struct route_receiver *receiver)
 {
     uint32_t farthest = 0;
 
@@ -271,24 +276,29 @@ static void improve(struct planner *planner, struct route_receiver *receiver)
                 pass_flows_on(planner, planner->busy[i]);
         }
     }
-    count_flows(planner, 1);
+    return count_flows(planner, 1);
 }
 
+/* Of two flows that meet, the one that was counted later is to move. */
 static void improve_all(struct planner *planner)
 {
-    ROUTE_EACH_RECEIVER(receiver, planner->draft)
+    struct route_draft *draft = planner->draft;
+    bool *has_met = cs_alloc(draft->count, sizeof(bool));
+
+    ROUTE_EACH_RECEIVER(receiver, draft) {
         count_usual_flows(planner, receiver);
-    ROUTE_EACH_RECEIVER(receiver, planner->draft) {
         turn_to(planner, receiver);
-        count_flows(planner, 1);
+        has_met[receiver - draft->receivers] = count_flows(planner, 1);
     }
     for (unsigned pass = 0; pass < PASSES; pass++) {
-        ROUTE_EACH_RECEIVER(receiver, planner->draft) {
-            /* A multicast tree would move with it. */
-            if (!route_names_a_tree(&planner->router->job->trees, receiver->dest->lid))
-                improve(planner, receiver);
+        for (uint32_t i = 0; i < draft->count; i++) {
+            /* A multicast tree would move with its LID. */
+            if (has_met[i] &&
+                !route_names_a_tree(&planner->router->job->trees, draft->receivers[i].dest->lid))
+                has_met[i] = improve(planner, &draft->receivers[i]);
         }
     }
+    free(has_met);
 }
 
 void route_draft_shifts(struct route_draft *draft)
