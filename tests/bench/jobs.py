@@ -22,7 +22,6 @@ ENGINES: dict[str, list[str]] = {"ftree": ["-R", "ftree,no_fallback"], "minhop":
 ALL_TO_ALL_MOMENTS = 4
 RING_IN_NAME_ORDER = 0.95
 RING_GAIN_AT_RANDOM = 1.8
-NOISE = 0.005  # of the figures that must be no worse than without jobs
 
 # A small fabric, a large one, and how many times as long `job add` may take there; 0 for no target.
 COSTS = [("rails:256", "ft3:36", 2), ("ft3:20", "ft3:36", 0)]
@@ -59,7 +58,7 @@ def judge(moments: list[tuple[list[Job], Routes]]) -> Figures:
 def target_of(figure: str, without: float, schedule: Schedule) -> float:
     if figure == "ring, slowest flow":
         return RING_IN_NAME_ORDER if schedule.in_name_order else RING_GAIN_AT_RANDOM * without
-    return (1 - NOISE) * without
+    return without
 
 
 def verdict(met: bool) -> str:
@@ -72,14 +71,15 @@ def compare(sim: Simulator, fm: Daemon, schedule: Schedule, rivals: dict[str, Ro
     columns = {WITH_JOBS: judge(outcome.moments)} | {
         name: judge([(jobs, routes) for jobs, _ in outcome.moments])
         for name, routes in ({WITHOUT: before} | rivals).items()}
-    title = f"{sim.fabric}, {'name' if schedule.in_name_order else 'random'} order"
+    order = "name order" if schedule.in_name_order else "random order"
+    title = f"{sim.fabric}, {'first free servers' if schedule.takes_first_free else order}"
     print(f"{title:34}{''.join(f'{name:>15}' for name in columns)}{'target':>9}")
     results = []
     for figure, ours in columns[WITH_JOBS].items():
         target = target_of(figure, columns[WITHOUT][figure], schedule)
         results.append(ours >= target)
-        print(f"  {figure:32}{''.join(f'{column[figure]:15.3f}' for column in columns.values())}"
-              f"{target:9.3f}  {verdict(results[-1])}")
+        print(f"  {figure:32}{''.join(f'{column[figure]:15.4f}' for column in columns.values())}"
+              f"{target:9.4f}  {verdict(results[-1])}")
     results.append(not outcome.others_moved and outcome.is_restored and sim.check()["passed"])
     busy = statistics.fmean(sum(map(len, jobs)) for jobs, _ in outcome.moments)
     print(f"  {busy / len(before.cabling.servers):.0%} full; {outcome.changes} changes moved"
@@ -95,8 +95,9 @@ def bench_shares(shape: str, seed: int) -> bool:
               for name, options in ENGINES.items()}
     with simulated(shape) as sim:
         fm = Daemon(sim).wait_until_master()
-        return all([compare(sim, fm, Schedule(SIZES, in_name_order, turnovers, seed=seed), rivals)
-                    for in_name_order in (True, False)])
+        return all([compare(sim, fm, Schedule(SIZES, by_name, turnovers, seed=seed,
+                                              takes_first_free=first_free), rivals)
+                    for by_name, first_free in [(True, False), (False, False), (True, True)]])
 
 
 def bench_costs(seed: int) -> bool:

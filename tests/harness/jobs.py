@@ -124,6 +124,7 @@ class Schedule:
     turnovers: float
     fill: float = 0.9
     seed: int = 1
+    takes_first_free: bool = False  # in place of random ones, as Slurm does by default
 
     def events(self, servers: Iterable[str]) -> Iterator[tuple[int, Job | None, bool]]:
         """A job's number; its servers, or None as it ends; whether the cluster is then full."""
@@ -142,7 +143,7 @@ class Schedule:
                 ended = chance.choice(sorted(running))
                 free = sorted(free + running.pop(ended))
                 yield ended, None, False
-            job = chance.sample(free, size)
+            job = free[:size] if self.takes_first_free else chance.sample(free, size)
             free = sorted(set(free) - set(job))
             number, placed, size = number + 1, placed + size, chance.randint(*self.sizes)
             running[number] = sorted(job) if self.in_name_order else job
