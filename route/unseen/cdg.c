@@ -133,9 +133,10 @@ static void find_multicast_transit(struct route_unseen_cdg *cdg, uint32_t group)
     size_t entries = 0;
 
     for (size_t i = 0; i < cdg->port_count; i++)
-        entries += fabric_mft_forwards(cdg->fabric, group, cdg->ports[i]);
+        entries += route_group_comes_by(cdg->fabric, NULL, group, cdg->ports[i]);
     for (size_t i = 0; entries > 1 && i < cdg->port_count; i++)
-        cdg->has_transit[cdg->ports[i]] |= fabric_mft_forwards(cdg->fabric, group, cdg->ports[i]);
+        cdg->has_transit[cdg->ports[i]] |=
+            route_group_comes_by(cdg->fabric, NULL, group, cdg->ports[i]);
 }
 
 /* By the tables in force, since no other entry ever leads to an unseen switch. */

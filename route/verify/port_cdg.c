@@ -148,6 +148,17 @@ static bool copies_to(const struct fabric *fabric, struct fabric_table *const *m
                 : fabric_mft_forwards(fabric, group, port);
 }
 
+bool route_group_comes_by(const struct fabric *fabric, struct fabric_table *const *mfts,
+                          uint32_t group, fabric_port_id in)
+{
+    fabric_port_id peer = fabric_peer(fabric, in);
+
+    if (!fabric_port(fabric, in)->unseen)
+        return copies_to(fabric, mfts, group, peer);
+    return copies_to(fabric, mfts, group, in) ||
+           (peer != FABRIC_NONE && fabric_mft_forwards(fabric, group, peer));
+}
+
 /* The lanes, as bits, on which the group's packets leave by the port. */
 static unsigned lanes_of_branch(const struct route_port_cdg *cdg, struct fabric_table *const *mfts,
                                 uint32_t group, fabric_port_id port)
@@ -158,10 +169,8 @@ static unsigned lanes_of_branch(const struct route_port_cdg *cdg, struct fabric_
     if (cdg->lanes == 1)
         return lanes;
     FABRIC_EACH_PORT_OF(in, fabric_node_of(fabric, port)) {
-        fabric_port_id sender = fabric_port(fabric, in)->unseen ? in : fabric_peer(fabric, in);
-
         if (in != port && route_joins_switches(fabric, in) &&
-            copies_to(fabric, mfts, group, sender))
+            route_group_comes_by(fabric, mfts, group, in))
             lanes |= 1U << route_lane(fabric, cdg->lanes, in, port);
     }
     return lanes;
@@ -176,7 +185,7 @@ void route_visit_mft_deps(const struct route_port_cdg *cdg, struct fabric_table 
     fabric_port_id arrival = is_unseen ? port : fabric_peer(fabric, port);
 
     if ((!is_unseen && route_live_switch_beyond(fabric, port) == FABRIC_NONE) ||
-        !copies_to(fabric, mfts, group, port))
+        !route_group_comes_by(fabric, mfts, group, arrival))
         return;
 
     unsigned lanes = is_unseen ? 1 : lanes_of_branch(cdg, mfts, group, port);

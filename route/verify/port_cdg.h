@@ -71,6 +71,10 @@ fabric_node_id route_live_switch_beyond(const struct fabric *fabric, fabric_port
 /* Whether the switch has hosts, or is the SM's. */
 bool route_is_a_source(const struct fabric *fabric, fabric_node_id node);
 
+/* Whether the switch beyond 'in' may send the group's packets there. An unseen one is taken to do
+ * so if it gets them that way, or if it did when it last answered. 'mfts' is as below. */
+bool route_group_comes_by(const struct fabric *fabric, struct fabric_table *const *mfts,
+                          uint32_t group, fabric_port_id in);
 /* Visits the dependencies of a group's packets that leave by 'port'. 'mfts' has a table for each
  * node; if it is NULL, those that the switches hold count. */
 void route_visit_mft_deps(const struct route_port_cdg *cdg, struct fabric_table *const *mfts,

@@ -65,7 +65,7 @@ static void invalidate_blocks(struct sm_sweep *sweep, fabric_node_id id, bool tr
     struct fabric *fabric = sweep->fabric;
     struct fabric_node *node = fabric_edit_node(fabric, id);
     bool was_reset = fabric_is_switch(node) && !fabric_port(fabric, node->first_port)->found_active;
-    bool is_frozen = node->silent && node->lft && sm_is_same_term(sweep);
+    bool is_frozen = node->silent && fabric_is_switch(node) && sm_is_same_term(sweep);
 
     if (was_reset || !(trusted || is_frozen) || !fabric_node_before(sweep->previous, fabric, id)) {
         fabric_forget_tables(node);

@@ -146,6 +146,7 @@ static void nor_does_one_in_these_rare_cases(void **state)
         3475,         /* a switch falls silent as its port is made Active */
         3907,  8240,  /* an unseen switch sends through a silent one */
         8009,  10969, /* old routes beside the trees that stay for a silent switch */
+        21789,        /* a switch whose writes went unanswered sends multicast one way only */
         13149,        /* new routes go through a silent switch that feeds an unseen one */
     };
 
