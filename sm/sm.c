@@ -393,6 +393,15 @@ static void review_model(struct sm *sm, struct sm_sweep *sweep)
     }
 }
 
+/* Or on a fabric that never rests no workload would be routed, and no route balanced. */
+static void start_ahead_of_next_sweep(struct sm *sm, struct sm_role role, cs_time now)
+{
+    if (!sm->cancelled)
+        start_workload(sm, &role, now);
+    if (!sm->runner.job && sm_balance_due(&sm->balance) <= now && can_balance(sm, &role))
+        start_balancing(sm, (struct sm_cause){.follows_sweep = true, .role = role}, now);
+}
+
 /* May start the job that has to follow at once. */
 static void finish_job(struct sm *sm)
 {
@@ -431,12 +440,9 @@ static void finish_job(struct sm *sm)
     schedule_unserved(sm, sweep);
     sm->runner.job = NULL;
     sm->progressed_at = CS_NEVER;
-    /* Ahead of the next sweep, or a fabric that never rests would never be balanced. */
-    if (is_sweep && sweep->end == SM_COMPLETED && !sweep->again &&
-        sm_balance_due(&sm->balance) <= sweep->now && can_balance(sm, &sweep->role))
-        start_balancing(sm, (struct sm_cause){.follows_sweep = true, .role = sweep->role},
-                        sweep->now);
-    else
+    if (is_sweep && sweep->end == SM_COMPLETED && !sweep->again)
+        start_ahead_of_next_sweep(sm, sweep->role, sweep->now);
+    if (!sm->runner.job)
         sm_status_show_stage(sm->status, NULL);
 }
 

@@ -501,6 +501,9 @@ static cs_time run(void *self, cs_time now)
 {
     struct store_disk *disk = self;
 
+    /* A disk that fails is left its longer rest. */
+    if (store_take_hurry(disk->store) && disk->next_write <= now + WRITE_INTERVAL)
+        disk->next_write = now;
     if (!has_work(disk))
         return CS_NEVER;
     if (disk->next_write <= now)

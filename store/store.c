@@ -43,6 +43,7 @@ struct store {
     pthread_mutex_t lock;
     uint64_t clock; /* ticks with each put, removal and mark */
     uint64_t saved_until;
+    bool is_hurried;
     enum store_durability unsaved_state;
     struct table tables[STORE_KINDS];
     struct store_follower followers[STORE_MOST_FOLLOWERS];
@@ -319,6 +320,26 @@ void store_remove_older(struct store *store, unsigned kinds, uint64_t mark)
     }
     pthread_mutex_unlock(&store->lock);
     free((void *)records.items);
+}
+
+void store_hurry(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    store->is_hurried = true;
+    for (size_t i = 0; i < STORE_MOST_FOLLOWERS; i++) {
+        if (store->followers[i].store && store->followers[i].wakeup)
+            cs_wakeup_signal(store->followers[i].wakeup);
+    }
+    pthread_mutex_unlock(&store->lock);
+}
+
+bool store_take_hurry(struct store *store)
+{
+    pthread_mutex_lock(&store->lock);
+    bool was_hurried = store->is_hurried;
+    store->is_hurried = false;
+    pthread_mutex_unlock(&store->lock);
+    return was_hurried;
 }
 
 enum store_durability store_durability(struct store *store, uint64_t mark)

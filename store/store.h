@@ -104,6 +104,9 @@ enum store_durability {
 /* Of all changes that were made before the mark was taken. */
 enum store_durability store_durability(struct store *store, uint64_t mark);
 
+/* For one who waits for that: the disk is to write at once, and not gather more changes first. */
+void store_hurry(struct store *store);
+
 /* ---- Followers ----
  * Each is handed the records, and then each change. A record that changes again before it is taken
  * comes once. Each follower belongs to one thread. */
@@ -130,6 +133,8 @@ void store_unfollow(struct store_follower *follower);
 bool store_take(struct store_follower *follower, struct store_change *change);
 size_t store_waiting(struct store_follower *follower);
 
+/* For the disk: whether store_hurry() was called since the last time. */
+bool store_take_hurry(struct store *store);
 /* For the disk: all before 'mark' is saved, and 'later' is the durability of the rest. */
 void store_set_saved(struct store *store, uint64_t mark, enum store_durability later);
 

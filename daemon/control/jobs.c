@@ -157,10 +157,12 @@ json_t *daemon_answer_jobs(const struct daemon_request *request)
     for (size_t i = 0; i < count; i++) {
         uint64_t added = CS_MIN(all[i].added / CS_SECOND, now);
 
-        json_array_append_new(rows, json_pack("{ss ss si si sb sI}", "id", all[i].id, "hosts",
-                                              all[i].hosts, "servers", all[i].servers, "rails",
-                                              all[i].rails, "routed", all[i].is_placed,
-                                              "seconds_ago", (json_int_t)(now - added)));
+        if (all[i].state != SM_WORKLOAD_ENDED)
+            json_array_append_new(rows, json_pack("{ss ss si si sb sI}", "id", all[i].id, "hosts",
+                                                  all[i].hosts, "servers", all[i].servers, "rails",
+                                                  all[i].rails, "routed",
+                                                  all[i].state == SM_WORKLOAD_PLACED, "seconds_ago",
+                                                  (json_int_t)(now - added)));
         sm_workload_free(&all[i]);
     }
     free(all);

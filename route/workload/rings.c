@@ -419,19 +419,43 @@ static void negotiate(struct planner *planner)
     }
 }
 
-/* No flow moves for nothing. */
-static void take_back_idle_moves(struct planner *planner)
+/* The highest load on any link of the workload's, which decides its slowest flow. */
+static float find_peak(const struct planner *planner)
 {
-    bool has_gained = planner->total < -NEGLIGIBLE;
+    float peak = 0;
 
     EACH_FLOW(flow, planner) {
+        for (uint32_t i = 0; i < flow->chosen.length; i++) {
+            uint32_t link = flow->chosen.links[i];
+            int32_t flows = planner->own[link] + planner->draft->loads->rings[link];
+
+            peak = CS_MAX(peak, (float)flows * planner->graph->links[link].slowness);
+        }
+    }
+    return peak;
+}
+
+/* Those that gain nothing, or all. */
+static void take_moves_back(struct planner *planner, bool all)
+{
+    EACH_FLOW(flow, planner) {
         lift(planner, flow);
-        if (!has_gained ||
-            (!flow->is_packed && cost_of_path(planner, &flow->present) <
-                                     cost_of_path(planner, &flow->chosen) + NEGLIGIBLE))
+        if (all || (!flow->is_packed && cost_of_path(planner, &flow->present) <
+                                            cost_of_path(planner, &flow->chosen) + NEGLIGIBLE))
             flow->chosen = flow->present;
         lay(planner, flow);
     }
+}
+
+static void choose(struct planner *planner)
+{
+    float peak = find_peak(planner);
+
+    pack_crowded_flows(planner);
+    negotiate(planner);
+    take_moves_back(planner, false);
+    if (planner->total > -NEGLIGIBLE || find_peak(planner) > peak)
+        take_moves_back(planner, true);
 }
 
 /* Returns whether any is crowded. */
@@ -473,11 +497,8 @@ void route_draft_rings(struct route_draft *draft, struct route_mover *mover,
         side->reached = cs_alloc(graph->switch_count, sizeof(*side->reached));
         side->queue = cs_alloc_raw(graph->switch_count, sizeof(*side->queue));
     }
-    if (list_flows(&planner, task)) {
-        pack_crowded_flows(&planner);
-        negotiate(&planner);
-        take_back_idle_moves(&planner);
-    }
+    if (list_flows(&planner, task))
+        choose(&planner);
     EACH_FLOW(flow, &planner)
         set_hops(graph, flow->receiver, &flow->chosen);
     for (struct side *side = planner.sides; side < planner.sides + 2; side++) {

@@ -73,12 +73,10 @@ struct route_ring_figures route_judge_rings(struct route_workload_loads *loads,
                                             const struct route_cache *cache,
                                             struct route_workload *workload, bool accepts);
 
-/* Each does more than the one before, but for the last. */
 enum route_workload_task {
-    ROUTE_MEND_RINGS,    /* only flows that a repair has moved may move again */
-    ROUTE_IMPROVE_RINGS, /* any flow of the rings moves, if that gains something */
-    ROUTE_PLACE,         /* those of the shifts too */
-    ROUTE_WITHDRAW,      /* all entries go back to what they were */
+    ROUTE_MEND_RINGS, /* only ring flows that a repair has moved may move again */
+    ROUTE_PLACE,      /* any flow of the rings and the shifts moves, if that gains something */
+    ROUTE_WITHDRAW,   /* all entries go back to what they were */
 };
 
 /* Plans that with the job's cache. The workload's rings must be in the loads, and stay there unless

@@ -37,6 +37,8 @@ extern const struct sm_stage sm_reread_vendor;
 extern const struct sm_stage sm_check_local_port;
 extern const struct sm_stage sm_check_switches;
 extern const struct sm_stage sm_check_trunks; /* asks one end of each link between switches */
+/* Asks those whose LFTs are about to be written, and ends the job at any surprise. */
+extern const struct sm_stage sm_check_planned_switches;
 extern const struct sm_stage sm_check_hosts;
 
 /* ---- vendor.c ---- */

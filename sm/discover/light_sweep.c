@@ -130,6 +130,26 @@ static enum sm_step check_trunks(struct sm_sweep *sweep)
     return SM_DONE;
 }
 
+/* A switch that is found silent in the middle of its writes holds a table that nobody knows. */
+static enum sm_step check_planned_switches(struct sm_sweep *sweep)
+{
+    const struct route_tables *tables = &sweep->plan->routes.tables;
+
+    for (fabric_node_id id = 0; id < tables->node_count; id++) {
+        const struct fabric_node *node =
+            tables->by_node[id] ? fabric_node(sweep->fabric, id) : NULL;
+
+        if (node && tables->by_node[id] != node->lft && !fabric_lft_is_frozen(node))
+            sm_ask(sweep, &get_switch, node->first_port, 0);
+    }
+    return SM_DONE;
+}
+
+static enum sm_step stop_if_changed(struct sm_sweep *sweep)
+{
+    return sweep->again ? SM_STOP : SM_DONE;
+}
+
 static enum sm_step note_switches_checked(struct sm_sweep *sweep)
 {
     sweep->parts.model->paths.looked_at = sweep->now;
@@ -199,4 +219,6 @@ const struct sm_stage sm_check_local_port = {"check-port", .steps = {check_local
 const struct sm_stage sm_check_switches = {"check-switches",
                                            .steps = {check_switches, note_switches_checked}};
 const struct sm_stage sm_check_trunks = {"check-trunks", .steps = {check_trunks}};
+const struct sm_stage sm_check_planned_switches = {
+    "check-planned", .steps = {check_planned_switches, stop_if_changed}};
 const struct sm_stage sm_check_hosts = {"check-hosts", .steps = {check_hosts, note_hosts_checked}};

@@ -2,6 +2,7 @@
 
 #include "cs/alloc.h"
 #include "cs/text.h"
+#include "sm/discover/discover.h"
 #include "sm/jobs/jobs.h"
 
 #include <stdlib.h>
@@ -9,6 +10,8 @@
 
 /* A prolog waits for the answer, so no fault may hold it up for long. */
 #define ROUTING_PATIENCE (5 * CS_SECOND)
+#define FIRST_RETRY (10 * CS_SECOND)
+#define LAST_RETRY (600 * CS_SECOND)
 #define STORE_PATIENCE CS_SECOND
 #define STORE_POLL (CS_MS / 2)
 
@@ -77,7 +80,7 @@ static void obey(struct sm_roll *roll, struct sm_plan *plan, struct sm_workload_
     if (order->removes) {
         order->is_news = known != NULL;
         if (known)
-            sm_roll_end(known, plan->env->store);
+            sm_roll_end(roll, known, plan->env->store);
     } else if (!known && roll->count >= SM_MOST_WORKLOADS) {
         order->refusal = "there are too many jobs; see fmctl job list";
     } else if (!known || !is_the_same(&known->stored, &order->workload)) {
@@ -85,6 +88,8 @@ static void obey(struct sm_roll *roll, struct sm_plan *plan, struct sm_workload_
         end_rivals(roll, plan->env, order);
         order->workload.added = (uint64_t)(now + plan->env->calendar);
         sm_roll_add(roll, plan, &order->workload);
+    } else {
+        known->not_before = 0;
     }
 }
 
@@ -93,11 +98,8 @@ static void take_order(struct sm_workloads *workloads, struct sm_plan *plan, cs_
 {
     struct sm_workload_order *order = cs_orders_at(workloads->orders, ++workloads->taken);
 
-    if (plan) {
+    if (plan)
         obey(&workloads->roll, plan, order, now);
-        order->store_mark = store_mark(plan->env->store);
-    }
-    order->patience_ends = now + ROUTING_PATIENCE;
     free(order->workload.hosts);
     free(order->workload.guids);
     order->workload.hosts = NULL;
@@ -126,7 +128,7 @@ static cs_time answer_orders(struct sm_workloads *workloads, const struct sm_env
 
 static void refuse_orders(struct sm_workloads *workloads, cs_time now)
 {
-    while (order_under_way(workloads) || sm_workloads_are_awaited(workloads)) {
+    while (workloads->done < workloads->seen) {
         if (!order_under_way(workloads))
             take_order(workloads, NULL, now);
         order_under_way(workloads)->refusal = "this SM is no longer master";
@@ -141,7 +143,7 @@ static const char *find_obstacle(const struct sm_parts *parts, bool *may_pass)
 
     *may_pass = !model->fabric->has_unseen_switches;
     if (model->fabric->has_unseen_switches)
-        return "a switch has not answered since this SM became master";
+        return "the LFT of a switch that does not answer is not known";
     if (!model->is_in_force || model->is_all_changed)
         return "the last sweep could not finish";
     if (sm_balance_is_starting_afresh(parts->balance))
@@ -153,9 +155,9 @@ static const char *find_obstacle(const struct sm_parts *parts, bool *may_pass)
 static struct sm_enrolled *awaited_by(const struct sm_roll *roll,
                                       const struct sm_workload_order *order)
 {
-    struct sm_enrolled *next = sm_roll_next(roll);
+    struct sm_enrolled *next = sm_roll_next(roll, CS_NEVER);
 
-    if (order->refusal || !next)
+    if (order->refusal || order->obstacle || !next)
         return NULL;
     if (next->task == ROUTE_WITHDRAW)
         return next;
@@ -183,7 +185,9 @@ static void finish_order(struct sm_workloads *workloads, const struct sm_plan *p
         order->most_flows = most_flows_of(&workloads->roll, plan, own);
     if (!order->most_flows_before)
         order->most_flows_before = order->most_flows;
+    order->store_mark = store_mark(plan->env->store);
     order->patience_ends = now + STORE_PATIENCE;
+    store_hurry(plan->env->store);
     workloads->done++;
     if (order->left_out)
         cs_log_limited(plan->env->log, &workloads->warning_limit, now, CS_LOG_WARNING,
@@ -209,14 +213,15 @@ static cs_time choose_work(const struct sm_parts *parts, struct sm_plan *plan, c
             sm_roll_follow(roll, plan);
 
         const struct sm_workload_order *order = order_under_way(workloads);
-        struct sm_enrolled *next = order ? awaited_by(roll, order) : sm_roll_next(roll);
+        struct sm_enrolled *next = order ? awaited_by(roll, order) : sm_roll_next(roll, now);
 
-        if (order && (!next || !may_pass || now >= order->patience_ends)) {
+        if (order &&
+            (!next || !may_pass || (now >= order->patience_ends && (obstacle || next->failures)))) {
             finish_order(workloads, plan, obstacle, now);
-        } else if (!order && sm_workloads_are_awaited(workloads)) {
+        } else if (!order && workloads->taken < workloads->seen) {
             take_order(workloads, plan, now);
         } else if (obstacle || !next) {
-            return order ? order->patience_ends : CS_NEVER;
+            return order ? order->patience_ends : obstacle ? CS_NEVER : sm_roll_due(roll);
         } else {
             workloads->at_hand = next;
             return 0;
@@ -231,6 +236,11 @@ cs_time sm_workloads_prepare(const struct sm_parts *parts, struct sm_plan *plan,
     bool is_master = role->state == IB_SM_MASTER;
     cs_time due = CS_NEVER;
 
+    for (uint64_t placed = cs_orders_placed(workloads->orders); workloads->seen < placed;) {
+        struct sm_workload_order *order = cs_orders_at(workloads->orders, ++workloads->seen);
+
+        order->patience_ends = now + ROUTING_PATIENCE;
+    }
     if (workloads->term && (!is_master || workloads->term != role->term)) {
         sm_roll_free(&workloads->roll);
         workloads->term = 0;
@@ -272,6 +282,7 @@ static enum sm_step plan_routes(struct sm_sweep *sweep)
                                       .for_workload = true};
     /* Before they are written, so that a successor can take them back. */
     sm_roll_note_routes(&workloads->roll, enrolled, plan->env->store);
+    store_hurry(plan->env->store);
     sm_balance_spare(sweep->parts.balance, &enrolled->routes);
     if (order)
         order->routes_moved += tables.routes_moved;
@@ -280,7 +291,22 @@ static enum sm_step plan_routes(struct sm_sweep *sweep)
 
 static const struct sm_stage route = {"route-job", .steps = {plan_routes}};
 
-const struct sm_job sm_workload_routing = {SM_AMENDS_MODEL, {SM_PHASE(&route), &sm_commit}};
+const struct sm_job sm_workload_routing = {
+    SM_AMENDS_MODEL, {SM_PHASE(&route, &sm_check_planned_switches), &sm_commit}};
+
+/* Unlike any other task, the first placement is never given up. */
+static void put_off(struct sm_workloads *workloads, const struct sm_sweep *sweep)
+{
+    struct sm_enrolled *enrolled = workloads->at_hand;
+
+    if (!enrolled->retry_delay)
+        cs_log_limited(sweep->env->log, &workloads->warning_limit, sweep->now, CS_LOG_WARNING,
+                       "the routes for job %s could not be written, and will be tried again",
+                       enrolled->stored.id);
+    enrolled->retry_delay = CS_MIN(CS_MAX(2 * enrolled->retry_delay, FIRST_RETRY), LAST_RETRY);
+    enrolled->not_before = sweep->now + enrolled->retry_delay;
+    enrolled->failures = 0;
+}
 
 static void end_task(struct sm_workloads *workloads, const struct sm_sweep *sweep, bool is_done)
 {
@@ -288,15 +314,19 @@ static void end_task(struct sm_workloads *workloads, const struct sm_sweep *swee
     struct sm_roll *roll = &workloads->roll;
     struct sm_enrolled *enrolled = workloads->at_hand;
 
-    enrolled->has_task = false;
     if (enrolled->task == ROUTE_WITHDRAW) {
         if (enrolled->routes.has_left_traces || !is_done)
             sm_review_owe(&sweep->parts.balance->review, sweep);
-        sm_roll_drop(roll, enrolled);
+        sm_roll_drop(roll, enrolled, plan->env->store);
     } else if (is_done) {
         route_judge_rings(&roll->loads, plan->routing.cache, &enrolled->routes, true);
-        enrolled->stored.is_placed = true;
+        enrolled->has_task = false;
+        enrolled->stored.state = SM_WORKLOAD_PLACED;
         sm_roll_note_routes(roll, enrolled, plan->env->store);
+    } else if (enrolled->stored.state == SM_WORKLOAD_NEW) {
+        put_off(workloads, sweep);
+    } else {
+        enrolled->has_task = false;
     }
 }
 
@@ -310,7 +340,8 @@ bool sm_workloads_conclude(const struct sm_runner *runner)
     bool is_done = is_in_force && workloads->has_plan && !routing->news.has_other_loads;
 
     for (size_t i = 0; order && i < runner->record.stage_count; i++) {
-        if (runner->record.stages[i].cost.smps)
+        if (runner->record.stages[i].cost.smps &&
+            runner->record.stages[i].name != sm_check_planned_switches.name)
             order->write_time += runner->record.stages[i].cost.time;
     }
     if (order)

@@ -37,8 +37,8 @@ struct sm_workload_order {
 
 struct sm_workloads {
     struct cs_orders *orders;
-    uint64_t taken, done; /* tickets; one that is done may still wait for the disk */
-    uint64_t term;        /* in which the roll was loaded, or 0 */
+    uint64_t seen, taken, done; /* tickets; one that is done may still wait for the disk */
+    uint64_t term;              /* in which the roll was loaded, or 0 */
     struct sm_roll roll;
     struct sm_enrolled *at_hand; /* in the job under way */
     bool has_plan;

@@ -11,7 +11,7 @@
 
 /* The record under a workload's number. The two texts that it names have the rest. */
 struct header {
-    uint64_t added, is_placed, servers, rails, digest, size, detours_digest, detours_size;
+    uint64_t added, state, servers, rails, digest, size, detours_digest, detours_size;
 };
 
 void sm_workload_free(struct sm_workload *workload)
@@ -32,6 +32,15 @@ bool sm_workload_check_id(const char *id, struct cs_error *error)
                    SM_LONGEST_WORKLOAD_ID, id);
 }
 
+/* The number keeps two workloads from sharing one text. */
+static FILE *begin_text(const struct sm_workload *workload, char **text, size_t *size)
+{
+    FILE *out = cs_stream_open(text, size);
+
+    fprintf(out, "%" PRIx64 "\n", workload->number);
+    return out;
+}
+
 /* Closes the stream. */
 static struct store_text put_text(struct store *store, FILE *out, char *const *text)
 {
@@ -47,7 +56,7 @@ static struct store_text put_servers(struct store *store, const struct sm_worklo
 {
     char *text;
     size_t size;
-    FILE *out = cs_stream_open(&text, &size);
+    FILE *out = begin_text(workload, &text, &size);
 
     fprintf(out, "%s\n%s\n", workload->id, workload->hosts);
     for (size_t i = 0; i < sm_workload_size(workload); i++)
@@ -55,20 +64,18 @@ static struct store_text put_servers(struct store *store, const struct sm_worklo
     return put_text(store, out, &text);
 }
 
-/* The id keeps two workloads from sharing one text. */
 static struct store_text put_detours(struct store *store, const struct sm_workload *workload,
                                      const struct route_workload *routes)
 {
     char *text;
     size_t size;
-    FILE *out = cs_stream_open(&text, &size);
+    FILE *out = begin_text(workload, &text, &size);
 
-    fprintf(out, "%s\n", workload->id);
     for (size_t i = 0; i < sm_workload_size(workload); i++) {
         const struct route_member *member = &routes->members[i];
 
         for (size_t k = 0; k < member->detour_count; k++)
-            fprintf(out, "%zx %" PRIx64 " %x\n", i, member->detours[k].switch_guid,
+            fprintf(out, "%zx %x %" PRIx64 " %x\n", i, member->lid, member->detours[k].switch_guid,
                     member->detours[k].usual_exit);
     }
     return put_text(store, out, &text);
@@ -84,7 +91,7 @@ void sm_workload_store(struct store *store, struct sm_workload *workload,
         workload->text = put_servers(store, workload);
     workload->detours = put_detours(store, workload, routes);
 
-    struct header header = {workload->added,          workload->is_placed,   workload->servers,
+    struct header header = {workload->added,          workload->state,       workload->servers,
                             workload->rails,          workload->text.digest, workload->text.size,
                             workload->detours.digest, workload->detours.size};
     store_put_numbers(store, STORE_WORKLOAD, STORE_BYTES(key), &header, sizeof(header));
@@ -102,11 +109,14 @@ struct route_workload sm_workload_recall_routes(struct store *store,
     routes.has_left_traces = !text;
     while (rest && rest[0] == '\n' && rest[1]) {
         uint64_t member = strtoull(rest + 1, &rest, 16);
+        uint64_t lid = strtoull(rest, &rest, 16);
         struct route_detour detour = {.switch_guid = strtoull(rest, &rest, 16)};
 
         detour.usual_exit = (uint8_t)strtoul(rest, &rest, 16);
-        if (member < sm_workload_size(workload))
-            route_member_detour(&routes.members[member], detour);
+        if (member >= sm_workload_size(workload) || lid > FABRIC_MAX_UNICAST_LID)
+            continue;
+        routes.members[member].lid = (fabric_lid)lid;
+        route_member_detour(&routes.members[member], detour);
     }
     free(text);
     return routes;
@@ -123,6 +133,8 @@ void sm_workload_erase(struct store *store, const struct sm_workload *workload)
 
 static bool parse(struct sm_workload *workload, char *text)
 {
+    strsep(&text, "\n");
+
     const char *id = strsep(&text, "\n"), *hosts = strsep(&text, "\n");
     struct cs_error ignored;
 
@@ -145,10 +157,11 @@ static bool read_workload(struct store *store, struct store_bytes value,
     struct header header;
 
     if (!store_read_numbers(value, &header, sizeof(header)) || !header.servers || !header.rails ||
-        header.servers > CS_MOST_HOST_NAMES || header.rails > FABRIC_MOST_RAILS)
+        header.servers > CS_MOST_HOST_NAMES || header.rails > FABRIC_MOST_RAILS ||
+        header.state > SM_WORKLOAD_ENDED)
         return false;
     workload->added = header.added;
-    workload->is_placed = header.is_placed;
+    workload->state = (enum sm_workload_state)header.state;
     workload->servers = (uint32_t)header.servers;
     workload->rails = (uint32_t)header.rails;
     workload->text = (struct store_text){header.digest, (uint32_t)header.size};

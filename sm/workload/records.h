@@ -11,10 +11,17 @@ enum {
     SM_LONGEST_HOSTLIST = 1 << 20,
 };
 
+/* The numbers are stored. */
+enum sm_workload_state {
+    SM_WORKLOAD_NEW = 0,
+    SM_WORKLOAD_PLACED = 1, /* its routes have been written once */
+    SM_WORKLOAD_ENDED = 2,  /* and they are yet to be taken back */
+};
+
 struct sm_workload {
     uint64_t number; /* greater than any other's when it was added */
     uint64_t added;  /* in microseconds since 1970 */
-    bool is_placed;  /* its routes have been written once */
+    enum sm_workload_state state;
     char id[SM_LONGEST_WORKLOAD_ID + 1];
     char *hosts; /* the list as it was given, on one line */
     uint32_t servers, rails;
@@ -31,10 +38,10 @@ void sm_workload_free(struct sm_workload *workload);
 /* An id is one word of printable ASCII. */
 bool sm_workload_check_id(const char *id, struct cs_error *error);
 
-/* After the first time, only 'is_placed' and the routes may differ. */
+/* After the first time, only its state and the routes may differ. */
 void sm_workload_store(struct store *store, struct sm_workload *workload,
                        const struct route_workload *routes);
-/* With its detours, as far as they can be read, and no LIDs. */
+/* With its detours, as far as they can be read, and the LIDs that they are for. */
 struct route_workload sm_workload_recall_routes(struct store *store,
                                                 const struct sm_workload *workload);
 void sm_workload_erase(struct store *store, const struct sm_workload *workload);

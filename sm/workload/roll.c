@@ -7,10 +7,10 @@
 
 static bool has_ended(const struct sm_enrolled *enrolled)
 {
-    return enrolled->has_task && enrolled->task == ROUTE_WITHDRAW;
+    return enrolled->stored.state == SM_WORKLOAD_ENDED;
 }
 
-/* Each task includes those before it. */
+/* A later task makes an earlier one needless. */
 static void give_task(struct sm_enrolled *enrolled, enum route_workload_task task)
 {
     if (enrolled->has_task && enrolled->task >= task)
@@ -18,6 +18,7 @@ static void give_task(struct sm_enrolled *enrolled, enum route_workload_task tas
     enrolled->has_task = true;
     enrolled->task = task;
     enrolled->failures = 0;
+    enrolled->not_before = 0;
 }
 
 static struct sm_enrolled *enrol(struct sm_roll *roll, struct sm_workload workload,
@@ -27,8 +28,8 @@ static struct sm_enrolled *enrol(struct sm_roll *roll, struct sm_workload worklo
 
     *enrolled = (struct sm_enrolled){workload, routes, .changed_at = ++roll->clock};
     roll->last_number = workload.number;
-    if (!workload.is_placed)
-        give_task(enrolled, ROUTE_PLACE);
+    if (workload.state != SM_WORKLOAD_PLACED)
+        give_task(enrolled, has_ended(enrolled) ? ROUTE_WITHDRAW : ROUTE_PLACE);
     return enrolled;
 }
 
@@ -37,8 +38,13 @@ void sm_roll_load(struct sm_roll *roll, struct store *store)
     size_t count;
     struct sm_workload *stored = sm_workloads_read(store, true, &count);
 
-    for (size_t i = 0; i < count; i++)
-        enrol(roll, stored[i], sm_workload_recall_routes(store, &stored[i]));
+    for (size_t i = 0; i < count; i++) {
+        struct route_workload routes = sm_workload_recall_routes(store, &stored[i]);
+
+        /* The switches may have taken detours that the store has not. */
+        routes.has_left_traces |= stored[i].state == SM_WORKLOAD_NEW;
+        enrol(roll, stored[i], routes);
+    }
     free(stored);
 }
 
@@ -86,6 +92,8 @@ static void count_in(struct sm_roll *roll, const struct sm_plan *plan, struct sm
             fabric_lid lid =
                 find_lid(plan->fabric, stored->guids[server * stored->rails + rail], member->lid);
 
+            if (member->lid && lid && lid != member->lid)
+                give_task(enrolled, ROUTE_PLACE);
             if ((member->lid && lid != member->lid) || plan->routing.news.is_laid_anew)
                 route_member_reset(member);
             member->lid = lid;
@@ -110,9 +118,10 @@ struct sm_enrolled *sm_roll_add(struct sm_roll *roll, struct sm_plan *plan,
     return enrolled;
 }
 
-void sm_roll_end(struct sm_enrolled *enrolled, struct store *store)
+void sm_roll_end(struct sm_roll *roll, struct sm_enrolled *enrolled, struct store *store)
 {
-    sm_workload_erase(store, &enrolled->stored);
+    enrolled->stored.state = SM_WORKLOAD_ENDED;
+    sm_roll_note_routes(roll, enrolled, store);
     give_task(enrolled, ROUTE_WITHDRAW);
 }
 
@@ -137,35 +146,38 @@ void sm_roll_end_rivals(struct sm_roll *roll, struct store *store,
             (strcmp(other->stored.id, workload->id) != 0 && !has_any_of(&other->stored, &guids)))
             continue;
         fprintf(ids, "%s%s", ftell(ids) ? " " : "", other->stored.id);
-        sm_roll_end(other, store);
+        sm_roll_end(roll, other, store);
     }
     cs_map_clear(&guids);
 }
 
-void sm_roll_drop(struct sm_roll *roll, struct sm_enrolled *enrolled)
+void sm_roll_drop(struct sm_roll *roll, struct sm_enrolled *enrolled, struct store *store)
 {
+    sm_workload_erase(store, &enrolled->stored);
     free_enrolled(enrolled);
     roll->count--;
     memmove(enrolled, enrolled + 1,
             (size_t)(roll->all + roll->count - enrolled) * sizeof(*enrolled));
 }
 
-/* 'has_more_cables' allows working flows to move, as a drift does. */
+/* With 'may_move', links have come back, so working routes move as they do in a drift. */
 static void review(struct sm_roll *roll, const struct sm_plan *plan, struct sm_enrolled *enrolled,
-                   bool has_more_cables)
+                   bool may_move)
 {
     struct sm_route_news news = plan->routing.news;
     struct route_ring_figures rings =
         route_judge_rings(&roll->loads, plan->routing.cache, &enrolled->routes, false);
+    bool is_hit = rings.is_disturbed && news.is_rerouted;
 
+    enrolled->is_worn |= is_hit;
     /* Those routes may not have been written in the end. */
     enrolled->routes.has_left_traces |= news.is_laid_anew;
-    if (news.is_laid_anew)
+    if (news.is_laid_anew || (may_move && (enrolled->is_worn || rings.is_crowded))) {
+        enrolled->is_worn = false;
         give_task(enrolled, ROUTE_PLACE);
-    else if (rings.is_crowded && has_more_cables)
-        give_task(enrolled, ROUTE_IMPROVE_RINGS);
-    else if (rings.is_crowded && rings.is_disturbed && news.is_rerouted)
+    } else if (is_hit && rings.is_crowded) {
         give_task(enrolled, ROUTE_MEND_RINGS);
+    }
     if (rings.is_disturbed && !enrolled->has_task)
         route_judge_rings(&roll->loads, plan->routing.cache, &enrolled->routes, true);
 }
@@ -182,19 +194,22 @@ void sm_roll_follow(struct sm_roll *roll, struct sm_plan *plan)
     }
 
     uint32_t cables = route_count_cables(cache);
-    bool has_more_cables =
+    roll->has_more_cables |=
         roll->cables && cables > roll->cables && plan->env->config.rebalance_rate;
     roll->cables = cables;
+
+    bool may_move = roll->has_more_cables && !plan->routing.drifting;
     roll->is_counted &= !news->has_other_loads && !news->is_laid_anew &&
                         route_workload_loads_fit(&roll->loads, cache);
-    if (roll->is_counted && !has_more_cables)
+    if (roll->is_counted && !may_move)
         return;
     if (!route_workload_loads_clear(&roll->loads, cache))
         return;
     SM_EACH_ENROLLED(enrolled, roll)
         count_in(roll, plan, enrolled);
     SM_EACH_ENROLLED(enrolled, roll)
-        review(roll, plan, enrolled, has_more_cables);
+        review(roll, plan, enrolled, may_move);
+    roll->has_more_cables &= !may_move;
     roll->is_counted = true;
     *news = (struct sm_route_news){0};
 }
@@ -202,8 +217,7 @@ void sm_roll_follow(struct sm_roll *roll, struct sm_plan *plan)
 void sm_roll_note_routes(struct sm_roll *roll, struct sm_enrolled *enrolled, struct store *store)
 {
     enrolled->changed_at = ++roll->clock;
-    if (!has_ended(enrolled))
-        sm_workload_store(store, &enrolled->stored, &enrolled->routes);
+    sm_workload_store(store, &enrolled->stored, &enrolled->routes);
 }
 
 /* ---- A copy ---- */
@@ -243,13 +257,25 @@ void sm_roll_copy_free(struct sm_roll_copy *copy)
 }
 
 /* Withdrawals make room, and someone may be waiting for a placement. */
-struct sm_enrolled *sm_roll_next(const struct sm_roll *roll)
+struct sm_enrolled *sm_roll_next(const struct sm_roll *roll, cs_time now)
 {
     struct sm_enrolled *next = NULL;
 
     SM_EACH_ENROLLED(enrolled, roll) {
-        if (enrolled->has_task && (!next || enrolled->task > next->task))
+        if (enrolled->has_task && enrolled->not_before <= now &&
+            (!next || enrolled->task > next->task))
             next = enrolled;
     }
     return next;
+}
+
+cs_time sm_roll_due(const struct sm_roll *roll)
+{
+    cs_time due = CS_NEVER;
+
+    SM_EACH_ENROLLED(enrolled, roll) {
+        if (enrolled->has_task)
+            due = cs_earlier(due, enrolled->not_before);
+    }
+    return due;
 }

@@ -13,7 +13,9 @@ struct sm_enrolled {
     bool has_task;
     enum route_workload_task task; /* ROUTE_WITHDRAW once it has ended */
     unsigned failures;             /* of that */
-    uint64_t changed_at;           /* by the roll's clock */
+    cs_time not_before, retry_delay;
+    bool is_worn;        /* repairs have moved its routes since it was placed */
+    uint64_t changed_at; /* by the roll's clock */
 };
 
 /* Starts zeroed. */
@@ -24,8 +26,9 @@ struct sm_roll {
     uint64_t clock; /* ticks with each change of a workload's routes */
 
     struct route_workload_loads loads;
-    bool is_counted; /* they have every workload's rings */
-    uint32_t cables; /* between switches, when the routes were last followed */
+    bool is_counted;      /* they have every workload's rings */
+    uint32_t cables;      /* between switches, when the routes were last followed */
+    bool has_more_cables; /* than before, and the drift onto them is yet to end */
 };
 
 #define SM_EACH_ENROLLED(enrolled, roll)                \
@@ -42,12 +45,12 @@ struct sm_enrolled *sm_roll_find(const struct sm_roll *roll, const char *id);
  * this. */
 struct sm_enrolled *sm_roll_add(struct sm_roll *roll, struct sm_plan *plan,
                                 struct sm_workload *workload);
-/* Erases it from the store. It stays in the roll until its routes are withdrawn. */
-void sm_roll_end(struct sm_enrolled *enrolled, struct store *store);
+/* It stays in the roll and in the store until its routes are withdrawn. */
+void sm_roll_end(struct sm_roll *roll, struct sm_enrolled *enrolled, struct store *store);
 /* The same for all that have its id or one of its ports. Writes their ids, with spaces between. */
 void sm_roll_end_rivals(struct sm_roll *roll, struct store *store,
                         const struct sm_workload *workload, FILE *ids);
-void sm_roll_drop(struct sm_roll *roll, struct sm_enrolled *enrolled);
+void sm_roll_drop(struct sm_roll *roll, struct sm_enrolled *enrolled, struct store *store);
 
 /* Catches up with what others have done to the routes, which must be in force, and gives tasks to
  * the workloads that this concerns. They stay uncounted if the plan has no lasting router. */
@@ -68,7 +71,9 @@ struct sm_roll_copy sm_roll_copy(const struct sm_roll *roll);
 void sm_roll_adopt(struct sm_roll *roll, const struct sm_roll_copy *copy, struct store *store);
 void sm_roll_copy_free(struct sm_roll_copy *copy);
 
-/* The one whose task comes first, or NULL. */
-struct sm_enrolled *sm_roll_next(const struct sm_roll *roll);
+/* The one whose task comes first, of those that are due by then; or NULL. */
+struct sm_enrolled *sm_roll_next(const struct sm_roll *roll, cs_time now);
+/* When the first task is due, or CS_NEVER. */
+cs_time sm_roll_due(const struct sm_roll *roll);
 
 #endif

@@ -77,3 +77,9 @@ class Daemon:
         self.stop()
         self.process = self._start()
         return self
+
+    def crash_and_restart(self) -> "Daemon":
+        self.process.kill()
+        self.process.wait()
+        self.process = self._start()
+        return self

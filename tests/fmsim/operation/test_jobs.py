@@ -84,3 +84,15 @@ def test_many_prologs_at_once_outlast_a_crash_and_a_failover(sim):
         assert standby.ask("job", "remove", job)["changed"]
     assert Routes(sim).lfts == cold.lfts
     standby.stop()
+
+
+def test_a_crash_right_after_the_answer_loses_no_way_back(sim):
+    fm = Daemon(sim).wait_until_master()
+    cold = Routes(sim)
+    for seed in range(4):
+        servers = random.Random(seed).sample(sorted(cold.cabling.servers), 48)
+        assert fm.ask("job", "add", seed, ",".join(servers))["routes_moved"]
+        fm.crash_and_restart().wait_until_master()
+        assert fm.ask("job", "remove", seed)["routed"]
+        assert Routes(sim).lfts == cold.lfts
+    fm.stop()

@@ -105,7 +105,7 @@ def test_the_hook_finds_the_master_and_outlasts_any_trouble(serve, site):
     ("FM_HOSTS='", "n1,n2", "7", "check its settings"),
     ("exit 3", "n1,n2", "7", "check its settings"),
     ("FM_TIMEOUT=0 FM_FMCTL=true", "n1,n2", "7", "FM_TIMEOUT"),
-    ("FM_HOSTS=", "n1,n2", "7", "no SM took"),
+    ("FM_HOSTS=", "n1,n2", "7", "no SM completed"),
     ("FM_FMCTL=/nonexistent", "n1,n2", "7", "/nonexistent")])
 def test_nothing_wrong_fails_a_job_or_is_run(site, settings, nodes, job, complaint):
     site.configure(f"FM_FMCTL={script(site.root / 'spy', 'touch ran')}\n{settings}\n")

@@ -161,7 +161,8 @@ static void jobs_move_only_their_own_routes_safely_on_any_fabric(void **state)
 
             assert_true(only_its_lids_moved(rig, before, job));
             assert_in_range(outcome.most_flows, 1, most_flows(&site));
-            assert_true(most_flows(&site) <= without || seed % CS_COUNT(shapes) > 2);
+            assert_true(most_flows(&site) <= without);
+            assert_true(outcome.most_flows <= outcome.most_flows_before);
             moved += outcome.routes_moved;
             free(before);
         }
@@ -185,8 +186,7 @@ static void a_full_two_level_tree_gives_one_job_a_link_for_each_flow(void **stat
         assert_true(outcome.most_flows_before > 1);
         assert_int_equal(outcome.most_flows, 1);
         assert_int_equal(most_flows(&site), 1);
-        assert_in_range(rig_smps(site.rig) - smps, outcome.blocks_written,
-                        outcome.blocks_written + 2);
+        assert_in_range(rig_smps(site.rig) - smps, 1, 2 * outcome.blocks_written + 2);
         remove_all_and_expect_no_trace(&site);
     }
 }
@@ -385,6 +385,55 @@ static void a_mute_switch_delays_no_job(void **state)
     remove_all_and_expect_no_trace(&site);
 }
 
+static void a_switch_that_has_just_fallen_silent_stops_no_job(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 1; seed <= 4; seed++) {
+        struct site site = open_site("ft2:16", seed);
+        fabric_node_id leaf = rig_node(site.rig, "leaf005");
+
+        sim_mute(site.rig->sim, leaf, true);
+        assert_true(add_job(&site, 64).routes_moved > 0);
+        assert_true(add_job(&site, 32).routes_moved > 0);
+        assert_false(rig_report(site.manager)->fabric->has_unseen_switches);
+        sim_mute(site.rig->sim, leaf, false);
+        rig_run(site.rig, 60 * CS_SECOND);
+        remove_all_and_expect_no_trace(&site);
+    }
+}
+
+static void a_job_gets_its_routes_once_a_switch_takes_them(void **state)
+{
+    struct site site = open_site("ft2:16", 1);
+    fabric_node_id leaf = rig_node(site.rig, "leaf005");
+
+    (void)state;
+    sim_refuse_set(site.rig->sim, leaf, UMAD_SM_ATTR_LINEAR_FT, SIM_ANY_MODIFIER, 100000);
+    rig_await_job(site.manager, rig_order_job(site.manager, plan_job(&site, 64), false));
+    rig_run(site.rig, 60 * CS_SECOND);
+    sim_refuse_set(site.rig->sim, leaf, UMAD_SM_ATTR_LINEAR_FT, SIM_ANY_MODIFIER, 0);
+    rig_run(site.rig, 200 * CS_SECOND);
+    assert_int_equal(most_flows(&site), 1);
+    remove_all(&site);
+    close_site(&site);
+}
+
+static void a_restart_in_the_middle_of_a_removal_finishes_it(void **state)
+{
+    (void)state;
+    for (uint64_t writes = 0; writes < 12; writes += 3) {
+        struct site site = open_site_with_job(writes);
+        uint64_t before = rig_sets_of(site.rig, UMAD_SM_ATTR_LINEAR_FT);
+
+        rig_order_job(site.manager, &site.jobs[--site.count], true);
+        while (rig_sets_of(site.rig, UMAD_SM_ATTR_LINEAR_FT) <= before + writes)
+            rig_run(site.rig, 1);
+        site.manager = rig_restart(site.manager, first_host(site.rig));
+        rig_await_calm(site.manager);
+        remove_all_and_expect_no_trace(&site);
+    }
+}
+
 static void a_job_waits_in_the_store_for_a_switch_that_was_never_read(void **state)
 {
     struct site site = open_site("ft2:16", 3);
@@ -478,6 +527,9 @@ int main(void)
         cmocka_unit_test(a_successor_keeps_the_jobs_and_takes_their_routes_back),
         cmocka_unit_test(a_restart_between_any_two_writes_loses_neither_the_job_nor_the_way_back),
         cmocka_unit_test(a_mute_switch_delays_no_job),
+        cmocka_unit_test(a_switch_that_has_just_fallen_silent_stops_no_job),
+        cmocka_unit_test(a_job_gets_its_routes_once_a_switch_takes_them),
+        cmocka_unit_test(a_restart_in_the_middle_of_a_removal_finishes_it),
         cmocka_unit_test(a_job_waits_in_the_store_for_a_switch_that_was_never_read),
         cmocka_unit_test(a_job_that_cannot_be_routed_is_answered_and_given_up),
         cmocka_unit_test(damaged_records_cost_only_their_own_jobs),
