@@ -46,6 +46,7 @@ struct route_job {
     struct route_workload *workloads;
     size_t workload_count;
 
+    bool stays_near;   /* of two kinds of initial routes, take those nearer to the LFTs in force */
     bool saves_memory; /* do without exact shift counts, as a large fabric must */
     bool can_wait;     /* it then leaves half of the cores to urgent work, such as the SA's */
     unsigned workers;  /* threads; 0 to suit the work and the cores. The result is the same. */

@@ -38,7 +38,7 @@ static uint64_t hash_fabric(const struct route_router *router)
         if (!dest->departed)
             hash = hash_on(hash, dest->lid, (uint64_t)dest->egress << 8 | dest->exit, dest->rank);
     }
-    return hash;
+    return hash + router->job->stays_near;
 }
 
 void route_aim_free(struct route_aim *aim)
@@ -66,8 +66,7 @@ void route_aim_take(struct route_aim *aim, const struct route_router *router)
             .fabric_hash = hash,
             .lfts = route_lfts_share(&fresh->lfts),
             .root = fresh->escape.root,
-            .is_even = fresh->shape.levels &&
-                       route_shape_is_even(&fresh->shape, &fresh->graph, fresh->usage.loads),
+            .is_even = fresh->shape.levels && route_tree_is_even(fresh),
             .loads = cs_copy(fresh->usage.loads, fresh->graph.link_count, sizeof(int64_t)),
         };
     route_router_destroy(fresh);

@@ -88,7 +88,11 @@ static void search(struct route_router *router, struct route_aim *aim, bool is_a
 
 static struct route_goal find(const struct route_job *job, struct route_aim *aim, bool is_afresh)
 {
-    struct route_router *router = route_router_create(job);
+    struct route_job own = *job;
+
+    own.stays_near = !is_afresh;
+
+    struct route_router *router = route_router_create(&own);
     struct route_goal goal = {.switch_count = router->graph.switch_count, .top = job->top};
 
     if (router->graph.switch_count)
@@ -117,7 +121,11 @@ struct route_goal route_goal_find_afresh(const struct route_job *job, struct rou
 
 struct route_shortfall route_review(const struct route_job *job, struct route_aim *aim)
 {
-    struct route_router *router = route_router_create(job);
+    struct route_job own = *job;
+
+    own.stays_near = true;
+
+    struct route_router *router = route_router_create(&own);
     struct route_lfts present = route_lfts_present(&router->graph, job->fabric, job->top);
     struct route_shortfall shortfall = {0};
 

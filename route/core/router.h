@@ -31,6 +31,7 @@ struct route_router {
 
     bool *touched; /* for each LID: route_close() has written it; may be NULL */
     bool overlap_may_loop;
+    bool keeps_gaps; /* its initial routes wait for missing computers; see route_dmodk() */
 };
 
 /* With the job's graph, destinations and shape, and no LFTs yet. */

@@ -109,6 +109,7 @@ enum {
     NO_PATH = 0x7f,
     VECTOR = 16, /* rows of hop counts are padded to this, so that loops over them vectorise */
     MOST_STRIDE = FABRIC_MAX_UNICAST_LID,
+    USUAL_SHARE = 4, /* a port is for computers if one leaf in so many has one there */
 };
 
 struct numbered_lid {
@@ -136,6 +137,9 @@ struct dmodk {
     uint8_t *descents; /* a row of hops to each switch, going only down */
     uint8_t *hops;     /* the same by up/down paths, where there is none down */
     size_t row_size;
+
+    bool keeps_gaps; /* in the numbers, for computers that are missing */
+    bool has_gaps;
 };
 
 static void take_shorter(uint8_t *restrict row, const uint8_t *restrict next, size_t size)
@@ -371,10 +375,48 @@ static uint32_t place_in_pod(struct pod *pod, uint32_t number, uint32_t step)
     return best;
 }
 
+/* The ports on which leaves usually have computers, numbered from 1; 0 for the others. */
+struct slots {
+    uint8_t of_port[FABRIC_MAX_PORTS + 1];
+    uint32_t count;
+};
+
+static struct slots find_slots(const struct dmodk *dmodk, const uint32_t *ranks,
+                               const uint32_t *firsts)
+{
+    uint32_t uses[FABRIC_MAX_PORTS + 1] = {0}, leaves = 0;
+    struct slots slots = {0};
+
+    ROUTE_EACH_SWITCH(at, dmodk->graph) {
+        leaves += firsts[at] < firsts[at + 1];
+        for (uint32_t i = firsts[at]; i < firsts[at + 1]; i++)
+            uses[dmodk->router->dests.all[ranks[i]].exit]++;
+    }
+    for (unsigned port = 1; dmodk->keeps_gaps && port <= FABRIC_MAX_PORTS; port++) {
+        if (uses[port] && USUAL_SHARE * uses[port] >= leaves)
+            slots.of_port[port] = (uint8_t)++slots.count;
+    }
+    return slots;
+}
+
+/* Whether a leaf's computers are all in slots, in the order of their ranks. */
+static bool fill_slots(const struct slots *slots, const struct route_dests *dests,
+                       const uint32_t *ranks, uint32_t count)
+{
+    for (uint32_t i = 0, last = 0; i < count; i++) {
+        uint32_t slot = slots->of_port[dests->all[ranks[i]].exit];
+
+        if (slot <= last)
+            return false;
+        last = slot;
+    }
+    return true;
+}
+
 /* Computers are numbered leaf by leaf, so that those of one leaf get different downward paths even
  * if their names are far apart. Service hosts get no number here, as they would leave gaps. Returns
  * the next number. */
-static uint32_t number_computers(const struct dmodk *dmodk, uint32_t *by_lid)
+static uint32_t number_computers(struct dmodk *dmodk, uint32_t *by_lid)
 {
     const struct route_graph *graph = dmodk->graph;
     const struct route_dests *dests = &dmodk->router->dests;
@@ -383,7 +425,8 @@ static uint32_t number_computers(const struct dmodk *dmodk, uint32_t *by_lid)
     uint32_t *ranks = route_ranks_by_switch(graph, dests, is_service, firsts);
     uint32_t *pod_of = find_pods(dmodk);
     struct pod *pods = cs_alloc(graph->switch_count, sizeof(*pods));
-    uint32_t number = 0;
+    struct slots slots = find_slots(dmodk, ranks, firsts);
+    uint32_t number = 0, numbered = 0;
 
     for (uint32_t rank = 0; rank < dests->computer_count; rank++) {
         uint32_t at = dests->all[rank].egress, spine, core;
@@ -399,8 +442,17 @@ static uint32_t number_computers(const struct dmodk *dmodk, uint32_t *by_lid)
                 CS_MIN(period_of(dmodk, spine, &core) * dmodk->strides[spine], MOST_STRIDE);
             pod->uses = cs_alloc(pod->period, sizeof(*pod->uses));
         }
-        for (uint32_t i = firsts[at]; i < firsts[at + 1]; i++)
-            by_lid[dests->all[ranks[i]].lid] = place_in_pod(pod, number++, step);
+
+        uint32_t count = firsts[at + 1] - firsts[at];
+        bool is_in_slots = fill_slots(&slots, dests, ranks + firsts[at], count);
+        for (uint32_t i = 0; i < count; i++) {
+            const struct route_dest *dest = &dests->all[ranks[firsts[at] + i]];
+            uint32_t own = number + (is_in_slots ? slots.of_port[dest->exit] - 1U : i);
+
+            dmodk->has_gaps |= own != numbered++;
+            by_lid[dest->lid] = place_in_pod(pod, own, step);
+        }
+        number += CS_MAX(count, slots.count);
     }
     ROUTE_EACH_SWITCH(at, graph)
         free(pods[at].uses);
@@ -498,7 +550,7 @@ static void route_one_switch(void *context, unsigned worker, uint32_t at)
     free(uplinks.exits);
 }
 
-void route_dmodk(const struct route_router *router, struct route_lfts *lfts)
+bool route_dmodk(const struct route_router *router, struct route_lfts *lfts, bool keeps_gaps)
 {
     const struct route_dests *dests = &router->dests;
     uint32_t count = router->graph.switch_count;
@@ -515,6 +567,7 @@ void route_dmodk(const struct route_router *router, struct route_lfts *lfts)
         .descents = cs_alloc(count, row_size),
         .hops = cs_alloc(count, row_size),
         .row_size = row_size,
+        .keeps_gaps = keeps_gaps,
     };
 
     count_all_hops(&dmodk);
@@ -530,4 +583,5 @@ void route_dmodk(const struct route_router *router, struct route_lfts *lfts)
     free(dmodk.strides);
     free(dmodk.descents);
     free(dmodk.hops);
+    return dmodk.has_gaps;
 }

@@ -17,9 +17,14 @@ void route_search_locally(struct route_router *router);
 /* route_initial() for a fat tree. The LFTs must be empty. */
 void route_initial_tree(struct route_router *router);
 
+/* Whether the router's LFTs load a tree as evenly as can be, for the computers that it is cabled
+ * for. */
+bool route_tree_is_even(const struct route_router *router);
+
 /* Fills empty LFTs with a fat tree's D-mod-k routes. All go up and then down; an entry that has no
- * up/down route stays empty. */
-void route_dmodk(const struct route_router *router, struct route_lfts *lfts);
+ * up/down route stays empty. With 'keeps_gaps', a computer that is missing from its usual port
+ * keeps its number, so that the others keep their routes. Returns whether that has mattered. */
+bool route_dmodk(const struct route_router *router, struct route_lfts *lfts, bool keeps_gaps);
 
 enum route_grid_kind {
     ROUTE_NO_GRID,

@@ -137,11 +137,77 @@ static void lower_peak(struct route_router *router, double floor)
 
 /* ---- The tree itself ---- */
 
+/* Whether the switches of each level have equally many cables to the rest of the tree. */
+static bool is_complete(const struct route_router *router)
+{
+    const struct route_graph *graph = &router->graph;
+    const struct route_shape *shape = &router->shape;
+    uint32_t level = ROUTE_NONE, usual = 0;
+
+    for (uint32_t i = shape->outlying_count; i < graph->switch_count; i++) {
+        uint32_t at = shape->upward[i], cables = 0;
+
+        if (route_shape_is_spare(shape, graph, at))
+            continue;
+        ROUTE_EACH_CABLE_OF(link, graph, at)
+            cables += !route_shape_is_spare(shape, graph, graph->links[link].to);
+        if (shape->levels[at] == level && cables != usual)
+            return false;
+        level = shape->levels[at];
+        usual = cables;
+    }
+    return true;
+}
+
+/* A missing computer leaves its link from above idle, which is no reason to move the others. */
+bool route_tree_is_even(const struct route_router *router)
+{
+    return route_shape_is_even(&router->shape, &router->graph, router->usage.loads) ||
+           (router->keeps_gaps && is_complete(router) && peak_of(router) <= floor_of(router));
+}
+
+/* Of the entries for computers, at switches that have some. */
+static uint64_t count_in_force(const struct route_router *router, const struct route_lfts *lfts)
+{
+    const struct route_dests *dests = &router->dests;
+    uint64_t count = 0;
+
+    ROUTE_EACH_SWITCH(at, &router->graph) {
+        const struct route_switch *leaf = &router->graph.switches[at];
+        const struct fabric_lft *held = fabric_node(router->job->fabric, leaf->node)->lft;
+
+        for (uint32_t i = 0; leaf->computers && i < dests->computer_count; i++)
+            count += lfts->exits[at][dests->all[i].lid] == fabric_lft_exit(held, dests->all[i].lid);
+    }
+    return count;
+}
+
+/* Closing the gaps of missing computers suits shifts on a plain tree, but not on rails. And it
+ * gives most of the others new routes. */
+static void lay_dmodk(struct route_router *router)
+{
+    router->keeps_gaps = route_dmodk(router, &router->lfts, true);
+    if (!router->keeps_gaps || route_is_cancelled(router->job))
+        return;
+
+    struct route_lfts gaps = router->lfts,
+                      dense = route_lfts_empty(&router->graph, router->job->top);
+    route_dmodk(router, &dense, false);
+    if (route_is_cancelled(router->job))
+        router->keeps_gaps = true;
+    else if (router->job->stays_near)
+        router->keeps_gaps = count_in_force(router, &gaps) > count_in_force(router, &dense);
+    else
+        router->keeps_gaps =
+            route_shift_bandwidth(router, &gaps) > route_shift_bandwidth(router, &dense);
+    router->lfts = router->keeps_gaps ? gaps : dense;
+    route_lfts_free(router->keeps_gaps ? &dense : &gaps);
+}
+
 /* A fat tree with spare links has uneven loads, and yet D-mod-k may be the best there is. */
 static void search_if_it_helps(struct route_router *router)
 {
-    if (route_is_cancelled(router->job) ||
-        route_shape_is_even(&router->shape, &router->graph, router->usage.loads))
+    if (route_is_cancelled(router->job) || route_tree_is_even(router))
         return;
 
     struct fallback start = note_fallback(router);
@@ -152,7 +218,7 @@ static void search_if_it_helps(struct route_router *router)
 
 static void route_whole(struct route_router *router)
 {
-    route_dmodk(router, &router->lfts);
+    lay_dmodk(router);
     route_complete(router);
     search_if_it_helps(router);
 }
@@ -240,7 +306,8 @@ static void spread_service_hosts(struct route_router *router, const bool *is_ser
 static void route_around(struct route_router *router, const struct route_router *bare,
                          const bool *is_service)
 {
-    route_dmodk(router, &router->lfts);
+    router->keeps_gaps = bare->keeps_gaps;
+    route_dmodk(router, &router->lfts, router->keeps_gaps);
     take_routes(router, bare);
     route_complete(router);
     if (is_service && !route_is_cancelled(router->job))

@@ -59,6 +59,14 @@ static bool has_marked_neighbour(const struct route_graph *graph, uint32_t at, c
     return false;
 }
 
+/* Whether it has at least twice as many cables to each of its neighbours as the leaf has. */
+static bool is_bundled_more(const struct route_graph *graph, uint32_t at, unsigned neighbours,
+                            uint32_t leaf)
+{
+    return route_degree(graph, at) * route_neighbours_of(graph, leaf).count >=
+           2 * route_degree(graph, leaf) * neighbours;
+}
+
 /* Whether some leaf is linked to most neighbours of this switch. 'seen_by' is scratch space. */
 static bool stands_beside_a_leaf(const struct route_graph *graph, uint32_t at, const bool *is_leaf,
                                  uint32_t *seen_by)
@@ -77,7 +85,9 @@ static bool stands_beside_a_leaf(const struct route_graph *graph, uint32_t at, c
             seen_by[graph->links[link].to] = leaf + 1;
         for (unsigned i = 0; i < own.count; i++)
             shared += seen_by[own.all[i]] == leaf + 1;
-        if (2 * shared > own.count)
+        /* A director's spine has the same neighbours as a leaf, but more cables to each. */
+        if (2 * shared > own.count &&
+            (graph->switches[at].computers || !is_bundled_more(graph, at, own.count, leaf)))
             return true;
     }
     return false;

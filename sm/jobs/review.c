@@ -12,8 +12,7 @@ enum {
     ENTRIES_FOR_A_SECOND = 400000,
     /* Each further change puts it off again, up to this many times as long in all. */
     MOST_DELAYS = 10,
-    /* While some return others are away, and the routes must not follow each of them. */
-    TIMES_LONGER_FOR_HOSTS = 100,
+    MOST_TIMES_LONGER_FOR_HOSTS = 100,
 };
 
 static cs_time delay(const struct sm_plan *plan)
@@ -51,6 +50,20 @@ static void owe(struct sm_review *review, const struct sm_sweep *sweep, unsigned
 void sm_review_owe(struct sm_review *review, const struct sm_sweep *sweep)
 {
     owe(review, sweep, 1);
+}
+
+/* Where some return while others are away, the routes must not follow each of them. So such reviews
+ * wait longer and longer, for as long as they keep coming. */
+static void owe_for_hosts(struct sm_review *review, const struct sm_sweep *sweep)
+{
+    bool is_in_a_row =
+        review->times_longer &&
+        sweep->now < review->for_hosts_at + MOST_TIMES_LONGER_FOR_HOSTS * delay(sweep->plan);
+
+    review->times_longer =
+        is_in_a_row ? CS_MIN(4 * review->times_longer, MOST_TIMES_LONGER_FOR_HOSTS) : 1;
+    owe(review, sweep, review->times_longer);
+    review->for_hosts_at = review->due;
 }
 
 void sm_review_make_way(struct sm_review *review, const struct sm_sweep *sweep)
@@ -109,7 +122,7 @@ void sm_review_note(struct sm_review *review, const struct sm_sweep *sweep,
     } else if (routing->is_upset) {
         sm_review_owe(review, sweep);
     } else if (routing->has_old_hosts && !review->due) {
-        owe(review, sweep, TIMES_LONGER_FOR_HOSTS);
+        owe_for_hosts(review, sweep);
     }
     routing->is_upset = routing->has_old_hosts = false;
 }

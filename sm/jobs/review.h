@@ -15,6 +15,9 @@ struct sm_review {
     bool may_drift;   /* fm itself has put the routes where they are */
     bool is_promised; /* balancing is under way, and one is owed unless that gets to its end */
 
+    cs_time for_hosts_at;  /* when the last was due that returning hosts caused */
+    unsigned times_longer; /* than usual, that one waited */
+
     struct sm_search *search;
     bool is_cancelled;
 };

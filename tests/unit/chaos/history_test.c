@@ -2,7 +2,7 @@
  * The simulator judges every write for credit loops. FM_TEST_SEEDS=FIRST-LAST runs other seeds. */
 #include "health/judge.h"
 #include "sm/plan/plan.h"
-#include "tests/support/rig.h"
+#include "tests/support/workloads.h"
 
 enum {
     SEEDS = 11,
@@ -391,6 +391,60 @@ static void hosts_that_reboot_keep_no_drift_going(void **state)
     rig_destroy(rig);
 }
 
+/* The routes from one host to each port, all zero for a port that is no live host's. */
+static struct test_route *routes_from(struct rig *rig, fabric_port_id from)
+{
+    struct test_route *routes = cs_alloc(rig->fabric->port_count, sizeof(*routes));
+
+    FABRIC_EACH_END_PORT(to, rig->fabric) {
+        if (fabric_role_of(fabric_node_of(rig->fabric, to)) == FABRIC_COMPUTER &&
+            fabric_peer(rig->fabric, to) != FABRIC_NONE)
+            routes[to] = rig_route(rig, from, to);
+    }
+    return routes;
+}
+
+static void switch_off(struct rig *rig, const char *server, bool is_off)
+{
+    FABRIC_EACH_NODE(id, rig->fabric) {
+        if (strstr(fabric_node(rig->fabric, id)->description, server))
+            rig_unplug(rig, id, is_off);
+    }
+}
+
+static void a_drift_while_a_server_is_off_leaves_the_others_their_routes(void **state)
+{
+    static const char *const cases[][4] = {
+        /* the shape, the SM's host, the server, a spine */
+        {"rails:32,4,8", "gpu001 mlx5_0", "gpu003", "spine02"},
+        {"rails:32,4,8+aggregation", "gpu032 mlx5_3", "gpu011", "spine05"},
+        {"ft2:16", "node00000", "node00009", "spine002"},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < CS_COUNT(cases); i++) {
+        struct rig *rig = rig_create(generate(cases[i][0], 1, 0), 1);
+        struct manager *manager = rig_bring_up(rig, cases[i][1]);
+        fabric_port_id seat = rig_port(rig, cases[i][1], 1);
+
+        switch_off(rig, cases[i][2], true);
+        settle(manager);
+
+        struct test_route *before = routes_from(rig, seat);
+        sim_reboot(rig->sim, rig_node(rig, cases[i][3]));
+        settle(manager);
+
+        struct test_route *after = routes_from(rig, seat);
+        assert_memory_equal(before, after, rig->fabric->port_count * sizeof(*after));
+        switch_off(rig, cases[i][2], false);
+        settle(manager);
+        assert_near_cold(manager);
+        free(before);
+        free(after);
+        rig_destroy(rig);
+    }
+}
+
 static bool health_warns(struct manager *manager)
 {
     struct fabric_findings findings = {0};
@@ -443,6 +497,7 @@ int main(void)
         cmocka_unit_test(a_cut_whose_repair_is_good_enough_moves_nothing_and_is_reviewed_later),
         cmocka_unit_test(faults_put_a_review_off_but_not_for_good),
         cmocka_unit_test(hosts_that_reboot_keep_no_drift_going),
+        cmocka_unit_test(a_drift_while_a_server_is_off_leaves_the_others_their_routes),
         cmocka_unit_test(routes_that_may_not_drift_are_reported_until_they_are_mended),
     };
 

@@ -319,6 +319,29 @@ static void what_hangs_from_a_tree_is_no_level_of_it(void **state)
     fabric_release(tree.fabric);
 }
 
+/* Every leaf has a cable to each line board, or to all but one, as the director's spines have. */
+static void a_directors_spines_are_no_leaves(void **state)
+{
+    (void)state;
+    for (unsigned boards = 8; boards <= 9; boards++) {
+        struct tree tree = build((struct design){1, 12, boards, 1, 0, 8});
+
+        for (uint32_t leaf = 0; boards > 8 && leaf < tree.leaves; leaf++)
+            fabric_unlink(tree.fabric, fabric_port_at(tree.fabric, leaf, 9 + leaf % boards));
+        for (unsigned i = 0; i < 4; i++) {
+            fabric_node_id spine = add_numbered(tree.fabric, "director-spine", i, true);
+
+            for (uint32_t cable = 0; cable < 3 * boards; cable++)
+                join(tree.fabric, spine, tree.leaves + cable / 3);
+        }
+        assert_described(tree.fabric,
+                         boards > 8
+                             ? "fat tree of 12 + 9 switches, 4 more attached, parallel links"
+                             : "fat tree of 12 + 8 switches, 4 more attached, parallel links");
+        fabric_release(tree.fabric);
+    }
+}
+
 /* Each core has only two neighbours, and a cable between the pods is shorter than any core. */
 static void the_cores_of_two_pods_stay_cores(void **state)
 {
@@ -603,6 +626,7 @@ int main(void)
         cmocka_unit_test(a_pod_is_even_however_far_apart_its_leaves_names_are),
         cmocka_unit_test(a_top_switch_that_the_given_roots_omit_is_used_all_the_same),
         cmocka_unit_test(what_hangs_from_a_tree_is_no_level_of_it),
+        cmocka_unit_test(a_directors_spines_are_no_leaves),
         cmocka_unit_test(the_cores_of_two_pods_stay_cores),
         cmocka_unit_test(hosts_of_half_the_speed_do_not_oversubscribe_half_as_many_links),
         cmocka_unit_test(neighbouring_aggregation_nodes_keep_to_one_cable),

@@ -9,10 +9,13 @@ static uint64_t count_of(struct manager *manager, const char *name)
 static void each_change_is_checked_incrementally_and_then_audited_once(void **state)
 {
     struct rig *rig = rig_create(generate("ft3:4", 1, 0), 1);
-    struct manager *manager = rig_bring_up(rig, "node00000");
     struct cs_random random = {1};
 
     (void)state;
+    /* A drift would be one more change. */
+    rig_set(rig, "Routing/RebalanceRate", "0");
+
+    struct manager *manager = rig_bring_up(rig, "node00000");
     rig_run(rig, 5 * CS_SECOND);
 
     uint64_t full = count_of(manager, "check.full");
